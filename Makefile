@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.examples
+	$(BIN)/dcos-tf run examples/mnist.json --fresh
+
+# Status 3 says that no Python 3.7 can be had; the TensorFlow 1.15 tests then skip.
+test: $(VENV)/.test
+	tests/tools/tf1-python.sh .cache/tf1 || [ $$? -eq 3 ]
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=wrapper $(BIN)/lint-imports
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+# tf-keras asks for the GPU build of TensorFlow by name, and needs nothing else.
+$(VENV)/.examples: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[examples]'
+	$(BIN)/pip install --quiet --no-deps 'tf-keras==2.21.*'
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.examples
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

@@ -1,0 +1,1 @@
+"""Distributed TensorFlow from one options file."""

@@ -1,0 +1,1 @@
+"""Backends place, launch, observe, stop and release tasks. They hold no policy."""

@@ -1,0 +1,1 @@
+"""What the commands do: submit, observe, copy and remove jobs."""
