@@ -1,0 +1,1 @@
+"""Options files in, a frozen JobSpec out."""

@@ -1,0 +1,66 @@
+"""Marathon's placement constraints, in both spellings."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from . import jsontext
+
+_NEEDS_VALUE = ("IS", "IS_NOT", "LIKE", "UNLIKE", "MAX_PER")
+OPERATORS = ("UNIQUE", "CLUSTER", "GROUP_BY", *_NEEDS_VALUE)
+
+
+@dataclass(frozen=True)
+class Constraint:
+    field: str
+    operator: str
+    value: str | None = None
+
+    def __str__(self) -> str:
+        return ":".join(part for part in (self.field, self.operator, self.value) if part)
+
+
+def parse(given: Any) -> list[list[str]]:
+    """Read `[["f", "OP", "v"], …]`, a single such row, or `f:OP:v,f:OP` into checked rows."""
+    if isinstance(given, str):
+        text = given.strip()
+        given = jsontext.parse(text) if text.startswith("[") else _split(text)
+    if not isinstance(given, list):
+        raise ValueError('write constraints as [["hostname", "UNIQUE"]] or hostname:UNIQUE')
+    rows = [given] if given and isinstance(given[0], str) else given
+    return [_row(row) for row in rows]
+
+
+def _split(text: str) -> list[list[str]]:
+    """A backslash escapes only `:` and `,`, so that those of a regular expression survive."""
+    return [
+        [re.sub(r"\\([:,])", r"\1", part.strip()) for part in re.split(r"(?<!\\):", row)]
+        for row in re.split(r"(?<!\\),", text)
+        if row.strip()
+    ]
+
+
+def _row(row: Any) -> list[str]:
+    if not (
+        isinstance(row, list)
+        and len(row) in (2, 3)
+        and all(type(part) in (str, int, float) for part in row)
+        and row[0] != ""
+    ):
+        raise ValueError("a constraint is a field, an operator and at most one value")
+    field, operator, *rest = map(str, row)
+    operator, value = operator.upper(), "".join(rest)
+    if operator not in OPERATORS:
+        raise ValueError(f"{operator} is no operator; use one of {', '.join(OPERATORS)}")
+    if operator in _NEEDS_VALUE and not value:
+        raise ValueError(f"{operator} needs a value")
+    if operator == "UNIQUE" and value:
+        raise ValueError("UNIQUE takes no value")
+    if operator in ("MAX_PER", "GROUP_BY") and value and not re.fullmatch(r"0*[1-9][0-9]*", value):
+        raise ValueError(f"{operator} takes a whole number from 1")
+    if operator in ("LIKE", "UNLIKE"):
+        try:
+            re.compile(value)
+        except re.error as error:
+            raise ValueError(f"{operator} needs a regular expression: {error}") from None
+    return [field, operator, value] if value else [field, operator]

@@ -1,0 +1,128 @@
+"""The frozen description of a job. Roles are data, so that nothing downstream names one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import Any
+
+from .constraints import Constraint
+
+
+class Duty(str, Enum):
+    """What a role's tasks mean for the verdict."""
+
+    DECIDES = "decides"
+    """The job succeeds when all such tasks have ended well."""
+    HELPS = "helps"
+    """Has work of its own, and gets `drain_timeout` to end it."""
+    SERVES = "serves"
+    """Has no end of its own, and is stopped when the job succeeds."""
+    WATCHES = "watches"
+    """Stands outside the gang: restarts alone, and never delays or changes the verdict."""
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    count: int
+    duty: Duty
+    tf_job: str | None
+    port: int | None
+    """The preferred port. None for a task that does not listen."""
+    cpus: float
+    mem: int
+    disk: int = 0
+    disk_type: str = "ROOT"
+    gpus: int = 0
+    image: str = ""
+    constraints: tuple[Constraint, ...] = ()
+    restarts_alone: bool = False
+
+
+@dataclass(frozen=True)
+class TaskSpec:
+    name: str
+    role: Role
+    tf_index: int
+    leads: bool
+
+    @property
+    def in_gang(self) -> bool:
+        return self.role.duty is not Duty.WATCHES
+
+    @property
+    def in_cluster(self) -> bool:
+        """Whether TensorFlow's cluster lists this task."""
+        return self.role.tf_job is not None and self.role.port is not None
+
+
+@dataclass(frozen=True)
+class Policy:
+    max_restarts: int
+    start_timeout: float
+    deadline: float
+    drain_timeout: float
+    kill_grace: float
+
+    @property
+    def max_losses(self) -> int:
+        """Restarts for lost hosts and preemptions, which are no fault of the job."""
+        return max(20, 5 * self.max_restarts)
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    name: str
+    roles: tuple[Role, ...]
+    policy: Policy
+    service: Mapping[str, Any]
+    """The checked `service` section, for what backends and the wrapper pass on."""
+
+    @cached_property
+    def tasks(self) -> Mapping[str, TaskSpec]:
+        """Every task by name, in the order of the roles. The first one leads."""
+        tasks: dict[str, TaskSpec] = {}
+        taken: dict[str | None, int] = {}
+        for role in self.roles:
+            first = taken.get(role.tf_job, 0)
+            taken[role.tf_job] = first + role.count
+            for index in range(role.count):
+                name = f"{role.name}-{index}"
+                tasks[name] = TaskSpec(name, role, first + index, leads=not tasks)
+        return tasks
+
+    @property
+    def shared_filesystem(self) -> str:
+        return str(self.service["shared_filesystem"]).replace("{name}", self.name)
+
+
+def from_options(values: Mapping[str, Any]) -> JobSpec:
+    """Build the spec from options that have passed their checks."""
+    service = values["service"]
+
+    def role(section: str, duty: Duty, tf_job: str | None, port: int | None) -> Role:
+        given = {"count": int(service["use_tensorboard"]), **values[section], "port": port}
+        rows = given.pop("placement_constraint", ())
+        return Role(
+            name=section.replace("_", "-"),
+            duty=duty,
+            tf_job=tf_job,
+            image=service["gpu_tf_image" if "gpus" in given else "tf_image"],
+            constraints=tuple(Constraint(*row) for row in rows),
+            restarts_alone=service["restart_policy"] == "task" and tf_job == "worker",
+            **given,
+        )
+
+    port = values["worker"]["port"]
+    workers = Duty.HELPS if values["chief"]["count"] else Duty.DECIDES
+    roles = (
+        role("chief", Duty.DECIDES, "chief", port),
+        role("gpu_worker", workers, "worker", port),
+        role("worker", workers, "worker", port),
+        role("parameter_server", Duty.SERVES, "ps", values["parameter_server"]["port"]),
+        role("evaluator", Duty.HELPS, "evaluator", None),
+        role("tensorboard", Duty.WATCHES, None, values["tensorboard"]["port"]),
+    )
+    policy = Policy(**{key: service[key] for key in Policy.__dataclass_fields__})
+    return JobSpec(service["name"], tuple(r for r in roles if r.count), policy, service)

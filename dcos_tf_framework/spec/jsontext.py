@@ -1,0 +1,83 @@
+"""JSON as people save it, read strictly enough that nothing is silently misread."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from .errors import BadInput
+
+MAX_BYTES = 512 * 1024
+MAX_DEPTH = 32
+
+
+def read(path: Path) -> Any:
+    """Parse a file in UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise BadInput(f"{path} is larger than the limit of {MAX_BYTES // 1024} KiB")
+    try:
+        text = data.decode(json.detect_encoding(data))
+        return parse(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
+    except ValueError as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+def parse(text: str) -> Any:
+    """Parse JSON, or raise a ValueError that says where and why it is broken."""
+    try:
+        value = json.loads(
+            text, object_pairs_hook=_unique, parse_constant=_finite, parse_float=_finite
+        )
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {error.lineno}, column {error.colno}: {_explain(error)}") from None
+    except RecursionError:
+        raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels") from None
+    _check(value, MAX_DEPTH)
+    return value
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"the key {json.dumps(key)} is repeated; keep only one")
+        found[key] = value
+    return found
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number
+
+
+def _check(value: Any, levels: int) -> None:
+    if isinstance(value, str):
+        if any("\ud800" <= character <= "\udfff" for character in value):
+            raise ValueError("a string holds half of a surrogate pair, which is no character")
+    elif isinstance(value, dict | list):
+        if not levels:
+            raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels")
+        for inner in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check(inner, levels - 1)
+
+
+def _explain(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not error.doc.strip():
+        return "there is no JSON here"
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments; remove this one"
+    if after.startswith(("'", "\u201c", "\u2018")):
+        return "JSON needs straight double quotes"
+    if before.endswith(",") and after.startswith(("}", "]")):
+        return "remove the comma before this bracket"
+    return error.msg.removesuffix(" at").removesuffix(" starting")

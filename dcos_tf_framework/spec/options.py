@@ -1,0 +1,166 @@
+"""An options file, checked and brought to one spelling with every default filled in."""
+
+import contextlib
+import json
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from jsonschema import Draft7Validator
+
+from . import constraints, findings, jsontext, overrides
+from .errors import BadInput
+from .findings import Key
+from .schema import MAX_TASKS, SCHEMA, Schema, child
+
+_URL_SCHEMES = ("http", "https", "file", "hdfs", "gs")
+_SET_BY_US = ("TF_CONFIG", "DCOS_TF_LOG_DIR", "DCOS_TF_ATTEMPT", "DCOS_TF_TASK")
+
+
+@dataclass(frozen=True)
+class Options:
+    values: dict[str, Any]
+    folder: Path
+    """What relative paths in the values start from."""
+    warnings: tuple[str, ...] = ()
+
+
+def load(path: Path, sets: Sequence[str] = (), strict: bool = False) -> Options:
+    """Read a file and apply `--set` overrides, or raise BadInput with everything that is wrong."""
+    given = jsontext.read(path)
+    if isinstance(given, dict):
+        for override in sets:
+            overrides.apply(given, override)
+    return resolve(given, path.absolute().parent, strict, str(path))
+
+
+def resolve(given: Any, folder: Path, strict: bool = False, source: str = "options") -> Options:
+    reader = _Reader()
+    values = reader.read(given, SCHEMA, ())
+    invalid = list(Draft7Validator(SCHEMA).iter_errors(values))
+    errors = reader.errors + sorted(map(findings.schema_error, invalid))
+    errors += _across_keys(values, {findings.dotted(error.absolute_path) for error in invalid})
+    if strict or errors:
+        errors += reader.unknown
+    if errors:
+        count = f"{len(errors)} problems" if len(errors) > 1 else "a problem"
+        raise BadInput("\n  ".join([f"{source} has {count}:", *errors]))
+    _respell(values["service"])
+    return Options(values, folder, tuple(reader.unknown))
+
+
+@dataclass
+class _Reader:
+    """Fills in defaults and converts what has only one reading, such as "2" for a count."""
+
+    errors: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+
+    def read(self, value: Any, schema: Schema, key: Key) -> Any:
+        if not schema:
+            return value
+        if schema.get("structured"):
+            value = self._structured(value, schema, key)
+        if isinstance(value, dict) and schema["type"] == "object":
+            return self._object(value, schema, key)
+        if isinstance(value, list) and schema["type"] == "array":
+            return [self.read(item, child(schema, n), (*key, n)) for n, item in enumerate(value)]
+        if isinstance(value, str) and "\0" in value:
+            self.errors.append(findings.wrong_value(key, value, "remove the NUL character"))
+        return _scalar(value, schema)
+
+    def _structured(self, value: Any, schema: Schema, key: Key) -> Any:
+        try:
+            if schema["structured"] == "constraints":
+                return constraints.parse(value)
+            if isinstance(value, str):
+                return jsontext.parse(value.strip() or schema["default"])
+        except ValueError as error:
+            lead = "" if schema["structured"] == "constraints" else "the string must hold JSON; "
+            self.errors.append(findings.wrong_value(key, value, f"{lead}{error}"))
+            return json.loads(schema["default"])
+        return value
+
+    def _object(self, value: dict[str, Any], schema: Schema, key: Key) -> dict[str, Any]:
+        known = schema.get("properties")
+        if known is not None:
+            self.unknown += [
+                findings.unknown_key((*key, name), list(known))
+                for name in value
+                if name not in known and name != "$schema"
+            ]
+            value = {
+                name: value.get(name, inner.get("default", {}))
+                for name, inner in known.items()
+                if name in value or "default" in inner or "properties" in inner
+            }
+        return {name: self.read(v, child(schema, name), (*key, name)) for name, v in value.items()}
+
+
+def _scalar(value: Any, schema: Schema) -> Any:
+    kind = schema["type"]
+    if kind == "string":
+        if isinstance(value, str):
+            upper = {choice.upper(): choice for choice in schema.get("enum", ())}
+            return upper.get(value.strip().upper(), value)
+        # Variables and arguments are text by nature, so a bare number there means its digits.
+        bare = "description" not in schema and isinstance(value, int | float)
+        return json.dumps(value) if bare else value
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            parsed = jsontext.parse(value.lower())
+            if isinstance(parsed, int | float) and isinstance(parsed, bool) == (kind == "boolean"):
+                value = parsed
+    if kind == "integer" and isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value
+
+
+def _across_keys(values: Any, invalid: set[str]) -> Iterator[str]:
+    """The rules that a schema cannot word well. Each is tried only on values of the right type."""
+
+    def sound(section: str, key: str) -> bool:
+        return not invalid & {"the file", section, f"{section}.{key}"}
+
+    trainers = ("chief", "gpu_worker", "worker")
+    roles = (*trainers, "parameter_server", "evaluator")
+    if all(sound(role, "count") for role in roles):
+        if not any(values[role]["count"] for role in trainers):
+            yield "worker.count is 0: a job needs a worker, a GPU worker or a chief"
+        if (total := sum(values[role]["count"] for role in roles)) > MAX_TASKS:
+            yield f"the counts add up to {total} tasks: use at most {MAX_TASKS}"
+
+    if invalid & {"the file", "service"}:
+        return
+    service = {key: value for key, value in values["service"].items() if sound("service", key)}
+
+    def wrong(key: str, fix: str) -> str:
+        return findings.wrong_value(("service", key), service[key], fix)
+
+    scheme = re.match(r"\s*(\w[\w+.-]*)://", service.get("job_url", ""))
+    if scheme and scheme[1].lower() not in _URL_SCHEMES:
+        yield wrong("job_url", f"use a path, or a URL by {', '.join(_URL_SCHEMES)}")
+    for key in ("job_path", "job_name", "requirements"):
+        if ".." in service.get(key, "").replace("\\", "/").split("/"):
+            yield wrong(key, "use a path inside the job, without '..'")
+    if service.get("entry") == "function" and service.get("job_args"):
+        yield wrong("job_args", "only a script takes arguments; use job_context, or entry 'script'")
+    for key in ("env", "secret_env"):
+        for name in sorted(set(service.get(key, ())) & set(_SET_BY_US)):
+            yield f"service.{key}.{name} is set for each task by dcos-tf: remove it"
+    for name in sorted(set(service.get("env", ())) & set(service.get("secret_env", ()))):
+        yield f"service.env.{name} is also in service.secret_env: keep one"
+
+
+def _respell(service: dict[str, Any]) -> None:
+    service["name"] = service["name"].strip("/")
+    service["job_sha256"] = service["job_sha256"].lower()
+    for key in ("job_url", "shared_filesystem", "python"):
+        service[key] = service[key].strip()
+    for key in ("job_path", "job_name", "requirements"):
+        path = posixpath.normpath(service[key].strip().replace("\\", "/")).strip("/")
+        service[key] = "" if path == "." else path
+    service["job_name"] = service["job_name"].removesuffix(".py").replace("/", ".")

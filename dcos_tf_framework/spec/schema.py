@@ -1,0 +1,220 @@
+"""The options schema: the one source of validation, defaults and the table in the docs.
+
+Beside the standard keywords, `structured` marks a value that may also arrive as a string of JSON,
+`secret` one that is never shown, and `expected` words a pattern for people.
+"""
+
+from typing import Any
+
+Schema = dict[str, Any]
+
+MAX_TASKS = 5000
+_SEGMENT = r"[A-Za-z0-9][A-Za-z0-9._-]*"
+_VARIABLE: Schema = {
+    "pattern": r"^[A-Za-z_][A-Za-z0-9_]*\Z",
+    "expected": "a variable name of letters, digits and '_'",
+}
+
+
+def _option(kind: str, default: object, description: str, **keywords: Any) -> Schema:
+    schema = {"type": kind, "description": description, **keywords}
+    return schema if default is None else {**schema, "default": default}
+
+
+def _text(description: str, default: str | None = "", **keywords: Any) -> Schema:
+    return _option("string", default, description, **keywords)
+
+
+def _flag(description: str, default: bool = False) -> Schema:
+    return _option("boolean", default, description)
+
+
+def _seconds(default: int, description: str) -> Schema:
+    return _option("number", default, description, minimum=0, maximum=10**8)
+
+
+def _port(default: int | None, description: str) -> Schema:
+    return _option("integer", default, description, minimum=0, maximum=65535)
+
+
+def _map(description: str, **keywords: Any) -> Schema:
+    return _option("object", "{}", description, structured=True, **keywords)
+
+
+def _list(description: str, **keywords: Any) -> Schema:
+    return _option("array", "[]", description, structured=True, **keywords)
+
+
+def _section(description: str, **properties: Schema) -> Schema:
+    return {"type": "object", "description": description, "properties": properties}
+
+
+def _compute() -> dict[str, Schema]:
+    return {
+        "cpus": _option("number", 1.0, "CPUs for each task.", minimum=0.01, maximum=10**5),
+        "mem": _option("integer", 4096, "Memory for each task, in MB.", minimum=32, maximum=10**9),
+    }
+
+
+def _role(description: str, count: int, most: int = MAX_TASKS, **more: Schema) -> Schema:
+    return _section(
+        description,
+        count=_option("integer", count, "Number of tasks.", minimum=0, maximum=most),
+        **more,
+        **_compute(),
+        disk=_option("integer", 4096, "Disk for each task, in MB.", minimum=0, maximum=10**10),
+        disk_type=_text("Kind of Mesos disk for the volume.", "ROOT", enum=["ROOT", "MOUNT"]),
+        placement_constraint=_option(
+            "array", "[]", "Marathon constraints on the agents.", structured="constraints"
+        ),
+    )
+
+
+_KERBEROS = _section(
+    "Kerberos, for HDFS.",
+    enabled=_flag("Authenticate to HDFS with Kerberos."),
+    kdc=_section(
+        "The key distribution centre.",
+        hostname=_text("Host of the KDC.", None),
+        port=_port(None, "Port of the KDC."),
+    ),
+    primary=_text("First part of the principal.", "tensorflow"),
+    realm=_text("The Kerberos realm.", None),
+    keytab_secret=_text("Secret that holds the keytab.", None),
+    debug=_flag("Log Kerberos exchanges."),
+)
+
+_SERVICE = _section(
+    "The job as a whole.",
+    name=_text(
+        "Name of the job. It may have folders, as in `/dev/tf/mnist`.",
+        "tensorflow",
+        pattern=rf"^/?{_SEGMENT}(/{_SEGMENT})*/?\Z",
+        expected="letters, digits, '.', '_' and '-', starting with a letter or digit, "
+        "and '/' between folders",
+        maxLength=253,
+    ),
+    job_url=_text(
+        "A `.py` file, ZIP or tar by http(s) or `file://`, or a file or folder relative to the "
+        "options file."
+    ),
+    job_path=_text("Folder inside the job that holds the module. It joins `sys.path`."),
+    job_name=_text("The module to run. It may be left out when there is only one."),
+    job_context=_map("Passed to `main` as `context`."),
+    job_args=_list(
+        "Arguments of a script. `{job_name}`, `{task_index}`, `{ps_hosts}`, `{worker_hosts}` and "
+        "`{log_dir}` are filled in.",
+        items={"type": "string"},
+    ),
+    entry=_text("How the module is run.", "auto", enum=["auto", "function", "script"]),
+    job_sha256=_text(
+        "Checksum that the file at `job_url` must have.",
+        pattern=r"^([0-9a-fA-F]{64})?\Z",
+        expected="64 hexadecimal digits",
+    ),
+    env=_map(
+        "Extra environment variables.",
+        propertyNames=_VARIABLE,
+        additionalProperties={"type": "string"},
+    ),
+    secret_env=_map(
+        "Secret variables, each mapped to the launcher's variable that holds its value.",
+        propertyNames=_VARIABLE,
+        additionalProperties={"type": "string", "minLength": 1},
+    ),
+    python=_text("The tasks' interpreter. Locally it defaults to the one that runs `dcos-tf`."),
+    requirements=_text("A requirements file in the job, installed over the tasks' Python."),
+    mounts=_list(
+        "Host folders that tasks on a cluster see, for data.",
+        items={
+            "type": "object",
+            "required": ["host_path"],
+            "properties": {
+                "host_path": {"type": "string", "pattern": "^/", "expected": "an absolute path"},
+                "container_path": {"type": "string", "minLength": 1},
+                "read_only": {"type": "boolean"},
+            },
+        },
+    ),
+    shared_filesystem=_text("The job's `log_dir`. `{name}` stands for the job's name."),
+    use_tensorboard=_flag("Run TensorBoard on `log_dir`."),
+    max_restarts=_option("integer", 3, "Restarts after failures of the job.", minimum=0),
+    restart_policy=_text(
+        "`task` restarts only a failed worker, unless it leads.", "gang", enum=["gang", "task"]
+    ),
+    start_timeout=_seconds(600, "Seconds from placement until every task is ready. 0 is off."),
+    stall_timeout=_seconds(0, "Seconds without progress. 0 is off."),
+    deadline=_seconds(0, "Seconds for the whole run. 0 is off."),
+    drain_timeout=_seconds(30, "Seconds that other tasks get once the job has succeeded."),
+    kill_grace=_seconds(30, "Seconds from SIGTERM to SIGKILL."),
+    warm_start=_flag("Fork tasks from a parent that has imported TensorFlow.", True),
+    tf_compat_v1=_flag("Make `import tensorflow` give `compat.v1`, with v2 behaviour off."),
+    tf_image=_text(
+        "Image of tasks without GPUs. Empty means the host's Python.",
+        "tensorflow/tensorflow:2.21.0",
+    ),
+    gpu_tf_image=_text("Image of GPU workers.", "tensorflow/tensorflow:2.21.0-gpu"),
+    user=_text("The user that tasks on a cluster run as.", "nobody"),
+    region=_text("The region to run in. Empty means the master's."),
+    virtual_network_enabled=_flag("Put tasks on a virtual network."),
+    virtual_network_name=_text("Name of the virtual network.", "dcos"),
+    virtual_network_plugin_labels=_text(
+        "Labels for the network plugin.",
+        pattern=r"^([^:,]+:[^,]*(,[^:,]+:[^,]*)*)?\Z",
+        expected="key:value pairs with commas between them",
+    ),
+    service_account=_text("The Mesos principal. Empty means `NAME-principal`."),
+    service_account_secret=_text("Secret that holds the service account's credential."),
+    mesos_api_version=_text("Kept for old files: V1 is always spoken.", "V1", enum=["V0", "V1"]),
+    log_level=_text(
+        "Detail of the scheduler's own log.",
+        "INFO",
+        enum=["OFF", "FATAL", "ERROR", "WARN", "INFO", "DEBUG", "TRACE", "ALL"],
+    ),
+    hdfs=_section(
+        "HDFS.",
+        config_uri=_text("Where `core-site.xml` and `hdfs-site.xml` are served."),
+        webhdfs_url=_text("The WebHDFS address, where it cannot be derived."),
+    ),
+    gcs_key=_text("A Google service account key.", secret=True),
+    use_gcs_key_secret=_flag("Take the Google key from the secret `/gcs_key`."),
+    security=_section("Security.", kerberos=_KERBEROS),
+)
+
+SCHEMA: Schema = {
+    "$schema": "http://json-schema.org/draft-07/schema#",
+    **_section(
+        "A distributed TensorFlow job.",
+        service=_SERVICE,
+        chief=_role("The task that leads and decides success.", 0, most=1),
+        gpu_worker=_role(
+            "Workers with GPUs.",
+            0,
+            gpus=_option("integer", 1, "GPUs for each task.", minimum=1, maximum=1024),
+        ),
+        worker=_role(
+            "Workers without GPUs.", 3, port=_port(2222, "Preferred port of workers and the chief.")
+        ),
+        parameter_server=_role("Parameter servers.", 2, port=_port(2223, "Preferred port.")),
+        evaluator=_role("A task beside the cluster that evaluates checkpoints.", 0, most=1),
+        tensorboard=_section("TensorBoard.", port=_port(6006, "Preferred port."), **_compute()),
+    ),
+}
+
+
+def child(schema: Schema, key: str | int) -> Schema:
+    """The schema of one key or index of a value. It is empty where anything goes."""
+    if isinstance(key, int):
+        found: Schema = schema.get("items", {})
+    else:
+        found = schema.get("properties", {}).get(key, schema.get("additionalProperties", {}))
+    return found
+
+
+def walk(schema: Schema = SCHEMA, prefix: str = "") -> dict[str, Schema]:
+    """Every section and option by its dotted path, sections before what they hold."""
+    found = {}
+    for key, inner in schema.get("properties", {}).items():
+        found[prefix + key] = inner
+        found.update(walk(inner, f"{prefix}{key}."))
+    return found
