@@ -1,0 +1,105 @@
+"""The scratch copy on which the rules work out one step."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..spec.job import JobSpec
+from .actions import Action, Announce, Launch, Release
+from .state import ACTIVE, Failure, Job, Mark, Task, TaskState, Timer
+
+KEPT = 20
+"""How many failures and warnings a job remembers, which bounds its record."""
+
+
+@dataclass(frozen=True)
+class Step:
+    job: Job
+    actions: tuple[Action, ...]
+    changed: frozenset[str]
+    """The tasks whose records differ from before."""
+
+
+class Draft:
+    def __init__(self, spec: JobSpec, job: Job, now: float) -> None:
+        self.spec, self.policy, self.job, self.now = spec, spec.policy, job, now
+        self._actions: list[Action] = []
+        self._changed: set[str] = set()
+
+    def done(self) -> Step:
+        return Step(self.job, tuple(self._actions), frozenset(self._changed))
+
+    def count(self, mark: Mark) -> int:
+        return self.job.tally.get(mark, 0)
+
+    def gang(self) -> Iterator[Task]:
+        return (task for name in self.spec.tasks if (task := self.job.tasks[name]).in_gang)
+
+    def watchers(self) -> Iterator[Task]:
+        return (task for name in self.spec.tasks if not (task := self.job.tasks[name]).in_gang)
+
+    def set(self, **changes: Any) -> None:
+        self.job = replace(self.job, **changes)
+
+    def update(self, task: Task, **changes: Any) -> Task:
+        old = self.job.tasks[task.name]
+        new = replace(old, **changes)
+        if new != old:
+            tally = dict(self.job.tally)
+            for mark in old.marks:
+                tally[mark] -= 1
+            for mark in new.marks:
+                tally[mark] = tally.get(mark, 0) + 1
+            tally = {mark: count for mark, count in tally.items() if count}
+            self.set(tasks=self.job.tasks.insert(new.name, new), tally=tally)
+            self._changed.add(new.name)
+        return new
+
+    def start_timer(self, timer: Timer, seconds: float) -> None:
+        """A timer that is running already keeps its time."""
+        if timer not in self.job.timers:
+            self.set(timers={**self.job.timers, timer: self.now + seconds})
+
+    def clear_timers(self, *timers: Timer) -> None:
+        if any(timer in self.job.timers for timer in timers):
+            self.set(timers={t: at for t, at in self.job.timers.items() if t not in timers})
+
+    def announce(self, text: str) -> None:
+        self._actions.append(Announce(text))
+
+    def warn(self, text: str) -> None:
+        self.announce(f"warning: {text}")
+        if len(self.job.warnings) < KEPT and text not in self.job.warnings:
+            self.set(warnings=(*self.job.warnings, text))
+
+    def remember(self, failure: Failure) -> None:
+        self.set(failures=(*self.job.failures, failure)[-KEPT:])
+
+    def launch(self, task: Task) -> None:
+        task = self.update(
+            task,
+            state=TaskState.PENDING,
+            launch=task.launch + 1,
+            held=True,
+            host=None,
+            address=None,
+        )
+        self._actions.append(Launch(task.name, task.launch))
+
+    def release(self, task: Task) -> None:
+        if task.held:
+            self._actions.append(Release(task.name, task.launch))
+
+    def run(self, task: Task, attempt: int) -> None:
+        self.update(task, state=TaskState.RUNNING, attempt=attempt, finished=False, exit_code=None)
+
+    def stop(self, task: Task, gentle: bool = True) -> None:
+        """Order a task's process to end. One that is being killed gets no reprieve."""
+        if task.state in ACTIVE and task.state is not TaskState.STOPPING:
+            self.update(task, state=TaskState.STOPPING, gentle=gentle)
+
+
+def names(tasks: Iterable[Task]) -> str:
+    """The tasks' names for a sentence, shortened when there are many."""
+    found = [task.name for task in tasks]
+    return ", ".join(found[:5]) + (f" and {len(found) - 5} more" if len(found) > 5 else "")

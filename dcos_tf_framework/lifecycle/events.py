@@ -1,0 +1,104 @@
+"""What can happen to a job. Any event may come late or twice."""
+
+from dataclasses import dataclass
+
+from .state import Fault
+
+
+@dataclass(frozen=True)
+class TaskEvent:
+    task: str
+    launch: int
+
+
+@dataclass(frozen=True)
+class Placed(TaskEvent):
+    host: str
+
+
+@dataclass(frozen=True)
+class Ready(TaskEvent):
+    """The wrapper has the job's code and holds its port."""
+
+    epoch: int
+    address: str | None
+
+
+@dataclass(frozen=True)
+class Started(TaskEvent):
+    attempt: int
+    pid: int
+
+
+@dataclass(frozen=True)
+class Finished(TaskEvent):
+    """`main` has returned, and the process goes on serving."""
+
+    attempt: int
+
+
+@dataclass(frozen=True)
+class Exited(TaskEvent):
+    """The attempt's process and all its descendants are dead. The wrapper stays."""
+
+    attempt: int
+    code: int | None
+    """Negative for a signal. None if the process never started."""
+    prompted: bool = False
+    """It ended because it was told to."""
+    reason: str = ""
+    detail: str = ""
+    fatal: bool = False
+    echo: bool = False
+
+
+@dataclass(frozen=True)
+class Leaving(TaskEvent):
+    """The wrapper was told to end, as in a drain, and has passed that on to the job."""
+
+
+@dataclass(frozen=True)
+class Broken(TaskEvent):
+    """The wrapper cannot prepare the task, and another try would not help."""
+
+    reason: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Gone(TaskEvent):
+    """The backend no longer has the launch."""
+
+    fault: Fault
+    reason: str
+    confirmed: bool = True
+    """False if its processes may live on, as behind a network partition."""
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """What the backend lacks to place the gang."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Abort:
+    """The backend cannot go on with this job."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Cancel:
+    """Stop everything, watchers too. A verdict already reached stands."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Tick:
+    """Time has passed."""
+
+
+Event = TaskEvent | Waiting | Abort | Cancel | Tick

@@ -1,0 +1,173 @@
+"""The job's way from phase to phase."""
+
+from ..spec.job import Duty
+from .draft import Draft, names
+from .state import ACTIVE, Failure, Fault, Mark, Phase, Task, TaskState, Timer, Verdict
+
+CONFIRM_SECONDS = 30
+"""How long a wrapper may take to confirm an ending, beyond any grace, before it counts as lost."""
+MAX_BACK_OFF = 60
+
+
+def back_off(restarts: int) -> float:
+    """Seconds before the nth restart: none, then 1, 2, 4 and so on up to a minute."""
+    return 0 if restarts <= 1 else min(MAX_BACK_OFF, 1 << min(restarts - 2, 10))
+
+
+def settle(draft: Draft) -> None:
+    """Move on for as long as the tasks' states allow."""
+    phase = None
+    while phase is not draft.job.phase:
+        phase = draft.job.phase
+        if phase is Phase.ASSEMBLING:
+            _assemble(draft)
+        elif phase is Phase.RUNNING and not draft.count(Mark.UNDECIDED):
+            _succeed(draft)
+        elif phase is Phase.HALTING and not draft.count(Mark.ACTIVE):
+            _judge(draft)
+        elif phase is Phase.DRAINING and not draft.count(Mark.WORKING):
+            conclude(draft, Verdict.SUCCEEDED, draft.job.reason)
+        elif phase is Phase.STOPPING and not draft.count(Mark.HELD):
+            draft.set(phase=Phase.ENDED)
+            if not draft.count(Mark.WATCHING) or draft.job.keeps_watchers:
+                draft.clear_timers(Timer.CONFIRM)
+
+
+def _assemble(draft: Draft) -> None:
+    if draft.count(Mark.UNPLACED):
+        draft.clear_timers(Timer.START)
+    elif draft.count(Mark.UNREADY):
+        if draft.policy.start_timeout:
+            draft.start_timer(Timer.START, draft.policy.start_timeout)
+        if not draft.job.failures:
+            draft.set(reason="waiting for every task to be ready")
+    else:
+        draft.clear_timers(Timer.START)
+        if Timer.BACK_OFF not in draft.job.timers:
+            draft.set(phase=Phase.RUNNING, reason="")
+            draft.announce(f"attempt {draft.job.attempt} starts")
+            for task in draft.gang():
+                draft.run(task, draft.job.attempt)
+
+
+def _succeed(draft: Draft) -> None:
+    deciders = names(task for task in draft.gang() if task.duty is Duty.DECIDES)
+    draft.set(phase=Phase.DRAINING, verdict=Verdict.SUCCEEDED, reason=f"{deciders} ended well")
+    draft.clear_timers(Timer.DEADLINE, Timer.EARLY_EXIT, Timer.BACK_OFF, Timer.CONFIRM)
+    draft.start_timer(Timer.DRAIN, draft.policy.drain_timeout)
+    for task in draft.gang():
+        if task.duty is Duty.SERVES or (task.duty is Duty.HELPS and task.finished):
+            draft.stop(task)
+
+
+def fail(draft: Draft, task: Task, failure: Failure, gentle: bool = False) -> None:
+    """Take in a failure of a task whose attempt has started."""
+    job = draft.job
+    if job.phase is Phase.DRAINING:
+        draft.warn(f"{failure.reason} after the job had succeeded")
+    elif job.phase is Phase.HALTING:
+        if job.cause and job.cause.echo and not failure.echo:
+            draft.announce(f"the first cause: {failure.reason}")
+            draft.set(cause=failure, reason=failure.reason)
+    elif job.phase is Phase.RUNNING:
+        draft.announce(failure.reason)
+        if _restarts_alone(draft, task, failure):
+            _charge(draft, failure)
+            draft.update(task, state=TaskState.READY, finished=False)
+            return
+        draft.set(phase=Phase.HALTING, cause=failure, reason=failure.reason)
+        draft.clear_timers(Timer.EARLY_EXIT, Timer.BACK_OFF)
+        draft.start_timer(Timer.CONFIRM, CONFIRM_SECONDS + gentle * draft.policy.kill_grace)
+        for peer in draft.gang():
+            draft.stop(peer, gentle)
+
+
+def _restarts_alone(draft: Draft, task: Task, failure: Failure) -> bool:
+    """A lost task comes back at another address, and an echo has its cause elsewhere."""
+    spec = draft.spec.tasks[task.name]
+    return (
+        spec.role.restarts_alone
+        and not spec.leads
+        and task.held
+        and failure.fault is Fault.JOB
+        and not failure.echo
+        and draft.job.restarts < draft.policy.max_restarts
+    )
+
+
+def _judge(draft: Draft) -> None:
+    """Every process of the failed attempt is dead, so its first cause is known by now."""
+    job, policy, cause = draft.job, draft.policy, draft.job.cause
+    assert cause is not None
+    draft.set(cause=None)
+    draft.clear_timers(Timer.CONFIRM)
+    if cause.echo and not draft.count(Mark.UNDECIDED):
+        # The task merely noticed that the job was over before the scheduler did.
+        _succeed(draft)
+        draft.warn(f"{cause.reason} after the job had succeeded")
+    elif cause.fault is Fault.FATAL:
+        give_up(draft, cause, "")
+    elif cause.fault is Fault.JOB and job.restarts >= policy.max_restarts:
+        give_up(draft, cause, f" (max_restarts is {policy.max_restarts})")
+    elif cause.fault is not Fault.JOB and job.losses >= policy.max_losses:
+        give_up(draft, cause, f" (tasks were lost {job.losses + 1} times)")
+    else:
+        draft.set(phase=Phase.ASSEMBLING)
+        _charge(draft, cause)
+        for task in draft.gang():
+            draft.update(task, state=_idle_state(draft, task), finished=False)
+
+
+def _idle_state(draft: Draft, task: Task) -> TaskState:
+    if not task.held:
+        return TaskState.PENDING
+    return TaskState.READY if task.epoch == draft.job.epoch else TaskState.STARTING
+
+
+def _charge(draft: Draft, failure: Failure) -> None:
+    job, policy = draft.job, draft.policy
+    if failure.fault is Fault.JOB:
+        used, budget = job.restarts + 1, f"restart {job.restarts + 1} of {policy.max_restarts}"
+        draft.set(restarts=used)
+    else:
+        used, budget = job.losses + 1, f"recovery {job.losses + 1} of {policy.max_losses}"
+        draft.set(losses=used)
+    pause = back_off(used)
+    draft.remember(failure)
+    draft.set(attempt=job.attempt + 1)
+    draft.announce(budget + (f", in {pause:g} s" if pause else ""))
+    draft.start_timer(Timer.BACK_OFF, pause)
+
+
+def give_up(draft: Draft, failure: Failure, note: str) -> None:
+    draft.remember(failure)
+    conclude(draft, Verdict.FAILED, failure.reason + note)
+
+
+def conclude(draft: Draft, verdict: Verdict, reason: str) -> None:
+    """Fix the verdict, unless there is one, and end every task of the gang."""
+    if draft.job.phase in (Phase.STOPPING, Phase.ENDED):
+        return
+    if draft.job.verdict is None:
+        draft.set(verdict=verdict, reason=reason)
+    draft.set(phase=Phase.STOPPING, cause=None)
+    draft.clear_timers(*(timer for timer in Timer if timer is not Timer.WATCHERS))
+    dismiss(draft, [*draft.gang(), *([] if draft.job.keeps_watchers else draft.watchers())])
+
+
+def dismiss(draft: Draft, tasks: list[Task]) -> None:
+    """Stop the tasks' processes. Each wrapper is released once it has nothing left to report."""
+    for task in tasks:
+        if task.state in ACTIVE:
+            draft.stop(task)
+        else:
+            if task.state in (TaskState.PENDING, TaskState.STARTING, TaskState.READY):
+                draft.update(task, state=TaskState.STOPPED)
+            draft.release(task)
+        if task.held:
+            draft.start_timer(Timer.CONFIRM, CONFIRM_SECONDS + draft.policy.kill_grace)
+
+
+def dismissed(draft: Draft, task: Task) -> bool:
+    over = draft.job.phase in (Phase.STOPPING, Phase.ENDED)
+    return over and (task.in_gang or not draft.job.keeps_watchers)

@@ -1,0 +1,182 @@
+"""What is known about a job, as frozen values.
+
+Invariants, which `tests/test_lifecycle_properties.py` holds under random events:
+
+- No task of an attempt runs until every task of the gang is ready, and no task of the last
+  attempt is active by then.
+- A verdict never changes, and an ended job holds no task of the gang.
+- `tally` counts the tasks' marks, so no rule scans the tasks unless it changes them all.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+from rpds import HashTrieMap
+
+from ..spec.job import Duty
+
+
+class Phase(str, Enum):
+    ASSEMBLING = "assembling"
+    """Waiting for every task of the gang to be placed and ready."""
+    RUNNING = "running"
+    HALTING = "halting"
+    """An attempt has failed. Its processes are being ended, and its first cause may yet come."""
+    DRAINING = "draining"
+    """The job has succeeded, and tasks with work left get time to end it."""
+    STOPPING = "stopping"
+    ENDED = "ended"
+
+
+class Verdict(str, Enum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class TaskState(str, Enum):
+    PENDING = "pending"
+    STARTING = "starting"
+    READY = "ready"
+    RUNNING = "running"
+    SERVING = "serving"
+    STOPPING = "stopping"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    LOST = "lost"
+
+
+ACTIVE = frozenset({TaskState.RUNNING, TaskState.SERVING, TaskState.STOPPING})
+"""The states in which a task may have a process of the job."""
+
+
+class Fault(str, Enum):
+    """Whose fault an ending is, which decides the budget that pays for the restart."""
+
+    JOB = "job"
+    FATAL = "fatal"
+    """A restart cannot mend it."""
+    CLUSTER = "cluster"
+    NONE = "none"
+    """A placement that did not come about."""
+
+
+class Timer(str, Enum):
+    """Timers that are due together fire in this order."""
+
+    DEADLINE = "deadline"
+    START = "start"
+    EARLY_EXIT = "early_exit"
+    DRAIN = "drain"
+    CONFIRM = "confirm"
+    BACK_OFF = "back_off"
+    WATCHERS = "watchers"
+
+
+class Mark(Enum):
+    """What the rules need to count."""
+
+    UNPLACED = "unplaced"
+    UNREADY = "unready"
+    ACTIVE = "active"
+    WORKING = "working"
+    UNDECIDED = "undecided"
+    HELD = "held"
+    WATCHING = "watching"
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    duty: Duty
+    state: TaskState = TaskState.PENDING
+    launch: int = 0
+    """Counts the wrappers asked of the backend. Events of earlier ones are ignored."""
+    held: bool = False
+    """Whether the backend has, or is finding, a place for the current launch."""
+    attempt: int = 0
+    """The last attempt that the task was ordered to run."""
+    epoch: int = 0
+    gentle: bool = False
+    """Whether stopping it starts with SIGTERM."""
+    finished: bool = False
+    misfires: int = 0
+    """Failures in a row that the job's budget does not see: to start, or of a watcher."""
+    host: str | None = None
+    address: str | None = None
+    pid: int | None = None
+    exit_code: int | None = None
+
+    @property
+    def in_gang(self) -> bool:
+        return self.duty is not Duty.WATCHES
+
+    @property
+    def marks(self) -> list[Mark]:
+        if not self.in_gang:
+            return [Mark.WATCHING] if self.held else []
+        holds = {
+            Mark.UNPLACED: self.state is TaskState.PENDING,
+            Mark.UNREADY: self.state is not TaskState.READY,
+            Mark.ACTIVE: self.state in ACTIVE,
+            Mark.WORKING: self.state is TaskState.RUNNING and self.duty is not Duty.SERVES,
+            Mark.UNDECIDED: self.duty is Duty.DECIDES and not self.finished,
+            Mark.HELD: self.held,
+        }
+        return [mark for mark, true in holds.items() if true]
+
+
+@dataclass(frozen=True)
+class Failure:
+    task: str
+    attempt: int
+    fault: Fault
+    reason: str
+    detail: str = ""
+    """The traceback, or the task's last lines."""
+    echo: bool = False
+    """It looks like the result of another task's failure."""
+
+
+@dataclass(frozen=True)
+class Job:
+    tasks: "HashTrieMap[str, Task]"
+    tally: Mapping[Mark, int]
+    keeps_watchers: bool
+    """Whether watchers stay after the verdict, as they do for an installed job."""
+    phase: Phase = Phase.ASSEMBLING
+    verdict: Verdict | None = None
+    reason: str = ""
+    attempt: int = 1
+    epoch: int = 0
+    """Rises when a process cannot be confirmed dead. Every task then moves to a new port."""
+    restarts: int = 0
+    losses: int = 0
+    cause: Failure | None = None
+    """Why the current attempt is being given up."""
+    failures: tuple[Failure, ...] = ()
+    warnings: tuple[str, ...] = ()
+    timers: Mapping[Timer, float] = field(default_factory=dict)
+
+    @property
+    def state(self) -> str:
+        """The state that users see. The verdict shows once nothing of the gang is left."""
+        if self.phase is Phase.ENDED and self.verdict:
+            return self.verdict.value
+        if self.phase is Phase.HALTING or (self.phase is Phase.ASSEMBLING and self.attempt > 1):
+            return "restarting"
+        if self.phase is Phase.ASSEMBLING:
+            return "pending" if self.tally.get(Mark.UNPLACED) else "starting"
+        return "running"
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether the job has ended and holds no task at all."""
+        return self.phase is Phase.ENDED and not self.tally.get(Mark.WATCHING)
+
+
+def tally_of(tasks: Iterable[Task]) -> dict[Mark, int]:
+    return dict(Counter(mark for task in tasks for mark in task.marks))

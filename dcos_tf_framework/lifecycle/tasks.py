@@ -1,0 +1,146 @@
+"""What each event about one task means."""
+
+from ..spec.job import Duty
+from . import gang
+from .draft import Draft
+from .events import Broken, Exited, Finished, Gone, Leaving, Placed, Ready, Started, TaskEvent
+from .state import ACTIVE, Failure, Fault, Phase, Task, TaskState, Timer
+
+
+def apply(draft: Draft, event: TaskEvent) -> None:
+    task = draft.job.tasks.get(event.task)
+    if task is None or not task.held or event.launch != task.launch:
+        return
+    if isinstance(event, Started | Finished | Exited) and (
+        event.attempt != task.attempt or task.state not in ACTIVE
+    ):
+        return
+    match event:
+        case Placed():
+            state = TaskState.STARTING if task.state is TaskState.PENDING else task.state
+            draft.update(task, state=state, host=event.host)
+        case Ready():
+            _ready(draft, task, event)
+        case Started():
+            draft.update(task, pid=event.pid)
+        case Finished():
+            _finished(draft, task)
+        case Exited():
+            _exited(draft, task, event)
+        case Leaving():
+            _leaving(draft, task)
+        case Broken():
+            _broken(draft, task, event)
+        case Gone():
+            _gone(draft, task, event)
+
+
+def _ready(draft: Draft, task: Task, event: Ready) -> None:
+    if task.state not in (TaskState.PENDING, TaskState.STARTING):
+        return
+    if not task.in_gang:
+        draft.run(draft.update(task, address=event.address), task.attempt + 1)
+    elif event.epoch == draft.job.epoch:
+        draft.update(
+            task, state=TaskState.READY, address=event.address, epoch=event.epoch, misfires=0
+        )
+
+
+def _finished(draft: Draft, task: Task) -> None:
+    state = TaskState.SERVING if task.state is TaskState.RUNNING else task.state
+    task = draft.update(task, state=state, finished=True, exit_code=0)
+    if draft.job.phase is Phase.DRAINING and task.duty is Duty.HELPS:
+        draft.stop(task)
+
+
+def _exited(draft: Draft, task: Task, event: Exited) -> None:
+    if event.prompted:
+        state = TaskState.SUCCEEDED if task.finished else TaskState.STOPPED
+        task = draft.update(task, state=state, exit_code=0 if task.finished else event.code)
+    elif event.code == 0:
+        task = draft.update(task, state=TaskState.SUCCEEDED, exit_code=0, finished=True)
+    else:
+        task = draft.update(task, state=TaskState.FAILED, exit_code=event.code, finished=False)
+    task = draft.update(task, pid=None)
+    reason = f"{task.name} {event.reason}"
+
+    if gang.dismissed(draft, task):
+        draft.release(task)
+    elif not task.in_gang:
+        _retry_watcher(draft, task, reason, event.fatal)
+    elif task.state is TaskState.FAILED:
+        fault = Fault.FATAL if event.fatal else Fault.JOB
+        gang.fail(draft, task, Failure(task.name, task.attempt, fault, reason, event.detail, event.echo))
+    elif task.duty is Duty.SERVES and draft.job.phase is Phase.RUNNING:
+        # Some scripts end their servers once the workers are done. If they are not, they hang.
+        draft.start_timer(Timer.EARLY_EXIT, draft.policy.drain_timeout)
+
+
+def _leaving(draft: Draft, task: Task) -> None:
+    if task.in_gang and task.state in (TaskState.RUNNING, TaskState.SERVING):
+        reason = f"{task.name} was told to leave its host"
+        gang.fail(draft, task, Failure(task.name, task.attempt, Fault.CLUSTER, reason), gentle=True)
+
+
+def _broken(draft: Draft, task: Task, event: Broken) -> None:
+    if task.state not in (TaskState.PENDING, TaskState.STARTING):
+        return
+    task = draft.update(task, state=TaskState.FAILED)
+    reason = f"{task.name} cannot start: {event.reason}"
+    if task.in_gang:
+        failure = Failure(task.name, draft.job.attempt, Fault.FATAL, reason, event.detail)
+        gang.give_up(draft, failure, "")
+    else:
+        draft.warn(reason)
+        draft.release(task)
+
+
+def _gone(draft: Draft, task: Task, event: Gone) -> None:
+    before, phase = task.state, draft.job.phase
+    if before in ACTIVE:
+        lost = TaskState.FAILED if event.fault in (Fault.JOB, Fault.FATAL) else TaskState.LOST
+        if gang.dismissed(draft, task):
+            lost = TaskState.SUCCEEDED if task.finished else TaskState.STOPPED
+        draft.update(task, state=lost, finished=lost is TaskState.SUCCEEDED)
+        if task.in_gang and not event.confirmed:
+            draft.set(epoch=draft.job.epoch + 1)
+    task = draft.update(task, held=False, pid=None)
+    failure = Failure(task.name, draft.job.attempt, event.fault, f"{task.name} {event.reason}")
+
+    if gang.dismissed(draft, task):
+        return
+    if not task.in_gang:
+        if before is not TaskState.FAILED:
+            _retry_watcher(draft, task, failure.reason, event.fault is Fault.FATAL)
+    elif phase is Phase.ASSEMBLING:
+        _misfire(draft, task, failure)
+    elif before in ACTIVE or before is TaskState.READY:
+        if before is TaskState.READY:
+            task = draft.update(task, state=TaskState.LOST)
+        if phase is not Phase.DRAINING or before is TaskState.RUNNING:
+            gang.fail(draft, task, failure)
+
+
+def _misfire(draft: Draft, task: Task, failure: Failure) -> None:
+    """A wrapper went away before its attempt began. Only it is placed again."""
+    misfires = task.misfires + (failure.fault is not Fault.NONE)
+    task = draft.update(task, state=TaskState.PENDING, misfires=misfires)
+    policy = draft.policy
+    budget = policy.max_restarts if failure.fault is Fault.JOB else policy.max_losses
+    if failure.fault is Fault.FATAL or (failure.fault is not Fault.NONE and misfires > budget):
+        draft.update(task, state=TaskState.FAILED)
+        gang.give_up(draft, failure, f" ({misfires} tries)" if misfires > 1 else "")
+        return
+    draft.announce(f"{failure.reason}; placing it again")
+    draft.start_timer(Timer.BACK_OFF, gang.back_off(misfires))
+
+
+def _retry_watcher(draft: Draft, task: Task, reason: str, fatal: bool) -> None:
+    if fatal:
+        draft.warn(f"{reason}; the job goes on without it")
+        draft.release(draft.update(task, state=TaskState.FAILED))
+        return
+    draft.announce(f"{reason}; it restarts alone")
+    state = TaskState.READY if task.held else TaskState.PENDING
+    task = draft.update(task, state=state, misfires=task.misfires + 1)
+    draft.start_timer(Timer.WATCHERS, gang.back_off(task.misfires))
