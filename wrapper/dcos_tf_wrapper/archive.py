@@ -1,0 +1,143 @@
+"""Unpacks a job: a Python file, a ZIP or a tar. Nothing is written outside the target folder."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import posixpath
+import re
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Callable, Iterable, Iterator
+
+from .errors import Unusable
+
+MAX_BYTES = 8 * 1024**3
+MAX_ENTRIES = 100_000
+_MAX_LINK = 4096
+
+
+@dataclass(frozen=True)
+class _Member:
+    name: str
+    kind: str
+    size: int = 0
+    executable: bool = False
+    open: Callable[[], IO[bytes] | None] | None = None
+    link: str = ""
+
+
+def unpack(source: Path, filename: str, target: Path) -> None:
+    """Fill the new folder `target` from `source`, which was called `filename` at its origin."""
+    target.mkdir(parents=True)
+    if filename.endswith(".py"):
+        shutil.copyfile(source, target / filename)
+        return
+    try:
+        with _members(source, filename) as members:
+            _extract(members, target.resolve(), filename)
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, KeyError) as error:
+        raise Unusable(f"{filename} is damaged: {error}") from None
+    except (RuntimeError, OSError, ValueError) as error:
+        raise Unusable(f"cannot unpack {filename}: {error}") from None
+
+
+@contextlib.contextmanager
+def _members(source: Path, filename: str) -> Iterator[Iterable[_Member]]:
+    with source.open("rb") as file:
+        start = file.read(512)
+    # A tar that ends with a ZIP inside it also passes for a ZIP, so tar is tried first.
+    if not start.startswith(b"PK") and tarfile.is_tarfile(str(source)):
+        with tarfile.open(source) as tar:
+            yield (_from_tar(tar, info) for info in tar)
+    elif start.startswith(b"PK") or zipfile.is_zipfile(source):
+        with zipfile.ZipFile(source) as archive:
+            yield (_from_zip(archive, info) for info in archive.infolist())
+    else:
+        page = "; it looks like a web page" if looks_like_html(start) else ""
+        raise Unusable(f"{filename} is not a .py file, a ZIP or a tar{page}")
+
+
+def looks_like_html(start: bytes) -> bool:
+    return start.lstrip().lower().startswith((b"<!doctype", b"<html"))
+
+
+def _from_zip(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> _Member:
+    name, mode = info.filename, info.external_attr >> 16
+    if not info.flag_bits & 0x800:
+        # Finder and Info-ZIP write UTF-8 names without saying so.
+        with contextlib.suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    name = name.replace("\\", "/")
+    if name.endswith("/"):
+        return _Member(name, "folder")
+    if stat.S_ISLNK(mode):
+        with archive.open(info) as link:
+            return _Member(name, "link", link=os.fsdecode(link.read(_MAX_LINK)))
+    opener = functools.partial(archive.open, info)
+    return _Member(name, "file", info.file_size, bool(mode & 0o100), opener)
+
+
+def _from_tar(tar: tarfile.TarFile, info: tarfile.TarInfo) -> _Member:
+    if info.isdir():
+        return _Member(info.name, "folder")
+    if info.issym():
+        return _Member(info.name, "link", link=info.linkname)
+    if not (info.isfile() or info.islnk()):
+        return _Member(info.name, "special")
+    size = tar.getmember(info.linkname).size if info.islnk() else info.size
+    opener = functools.partial(tar.extractfile, info)
+    return _Member(info.name, "file", size, bool(info.mode & 0o100), opener)
+
+
+def _extract(members: Iterable[_Member], target: Path, filename: str) -> None:
+    size, links = 0, []
+    for count, member in enumerate(members, 1):
+        size += member.size
+        if count > MAX_ENTRIES:
+            raise Unusable(f"{filename} has more than the limit of {MAX_ENTRIES:,} entries")
+        if size > MAX_BYTES:
+            raise Unusable(f"{filename} unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
+        parts = posixpath.normpath(member.name).split("/")
+        if parts[0] in ("", "..") or re.fullmatch(r"[A-Za-z]:", parts[0]):
+            raise Unusable(f"{filename} has the entry {member.name!r}, which leaves its folder")
+        if "__MACOSX" in parts or parts[-1] == ".DS_Store" or parts[-1].startswith("._"):
+            continue
+        path = target.joinpath(*parts)
+        if member.kind == "folder":
+            path.mkdir(parents=True, exist_ok=True)
+        elif member.kind == "link":
+            links.append((path, member))
+        else:
+            _write(path, member, filename)
+
+    # Links come last, so that no file is written through one, and are judged together.
+    for path, member in links:
+        _require_inside(path.parent, target, member, filename)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.symlink_to(member.link)
+    for path, member in links:
+        _require_inside(path, target, member, filename)
+
+
+def _write(path: Path, member: _Member, filename: str) -> None:
+    content = member.open() if member.open else None
+    if content is None:
+        raise Unusable(f"{filename} has the entry {member.name!r}, which is not a file or folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with content, path.open("wb") as file:
+        shutil.copyfileobj(content, file, 1 << 20)
+    if member.executable:
+        path.chmod(0o755)
+
+
+def _require_inside(path: Path, target: Path, member: _Member, filename: str) -> None:
+    real = Path(os.path.realpath(path))
+    if real != target and target not in real.parents:
+        raise Unusable(f"{filename} has the link {member.name!r}, which leaves its folder")

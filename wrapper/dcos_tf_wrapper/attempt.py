@@ -1,0 +1,131 @@
+"""One run of a task's process, as its wrapper sees it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import socket
+import threading
+from typing import Any, Callable
+
+from .channel import Channel
+from .outbox import Outbox
+from .output import Lines, Masker
+
+_LINGER = 5
+"""Seconds that a process which has failed may take over its exit handlers."""
+_MAX_DETAIL = 8000
+
+
+class Attempt:
+    """Reports the process's start and finish itself, and hands its ending to `on_end`."""
+
+    def __init__(
+        self,
+        number: int,
+        keeper: Channel,
+        request: dict[str, Any],
+        outbox: Outbox,
+        mask: Masker,
+        on_end: Callable[[dict[str, Any]], None],
+    ) -> None:
+        self.number = number
+        self._keeper, self._outbox, self._mask, self._on_end = keeper, outbox, mask, on_end
+        self._lines = Lines(mask, lambda text: outbox.output(number, text))
+        self._lock = threading.Lock()
+        self._sent: set[int] = set()
+        self._prompted = self._over = False
+        self._failure: dict[str, Any] = {}
+
+        output, job_output = os.pipe()
+        news, job_news = socket.socketpair()
+        keeper.send(request, [job_output, job_news.fileno()])
+        os.close(job_output)
+        job_news.close()
+        self._readers = [_thread(self._read_output, output), _thread(self._read_news, news)]
+        _thread(self._watch)
+
+    def stop(self, grace: float) -> None:
+        self._prompted = True
+        if self._signal(signal.SIGTERM):
+            self._kill_in(grace)
+
+    def kill(self) -> None:
+        self._prompted = True
+        self._signal(signal.SIGKILL)
+
+    def _signal(self, number: int) -> bool:
+        with self._lock:
+            if self._over or number in self._sent:
+                return False
+            self._sent.add(number)
+            self._keeper.send({"signal": number})
+            return True
+
+    def _kill_in(self, seconds: float) -> None:
+        timer = threading.Timer(seconds, self._signal, [signal.SIGKILL])
+        timer.daemon = True
+        timer.start()
+
+    def _read_output(self, fd: int) -> None:
+        self._lines.pump(fd)
+        os.close(fd)
+
+    def _read_news(self, connection: socket.socket) -> None:
+        with connection:
+            for message in iter(Channel(connection).receive, None):
+                if message["kind"] == "failed":
+                    self._failure = message
+                    self._kill_in(_LINGER)
+                elif message["kind"] == "finished" and not self._prompted:
+                    # A `main` that returns because it was asked to stop has not done its work.
+                    self._outbox.report("finished", attempt=self.number)
+
+    def _watch(self) -> None:
+        started = self._keeper.receive()
+        if started:
+            self._outbox.report("started", attempt=self.number, pid=started["pid"])
+        ended = self._keeper.receive()
+        with self._lock:
+            self._over = True
+            self._keeper.close()
+        if started and not ended:
+            with contextlib.suppress(OSError):
+                os.killpg(started["pid"], signal.SIGKILL)
+        for reader in self._readers:
+            reader.join(_LINGER)
+        self._on_end(self._ending(ended["code"] if ended else -signal.SIGKILL))
+
+    def _ending(self, code: int) -> dict[str, Any]:
+        failure = self._failure
+        if failure:
+            # It failed by itself, even if it was also killed on its way out.
+            code = failure["code"]
+        own_signal = code < 0 and -code not in self._sent
+        asked = signal.SIGTERM in self._sent
+        return {
+            "attempt": self.number,
+            "code": code,
+            "prompted": self._prompted and (asked or not (failure or own_signal or code >= 0)),
+            "reason": self._mask(failure.get("reason") or describe(code))[:500],
+            "detail": self._mask(failure.get("detail") or self._lines.tail)[-_MAX_DETAIL:],
+            "fatal": failure.get("fatal", False),
+            "echo": failure.get("echo", False),
+        }
+
+
+def describe(code: int) -> str:
+    """An exit code, negative for a signal, in words that follow a task's name."""
+    if code >= 0:
+        return f"exited with code {code}"
+    try:
+        return f"was killed by {signal.Signals(-code).name}"
+    except ValueError:
+        return f"was killed by signal {-code}"
+
+
+def _thread(target: Callable[..., None], *args: object) -> threading.Thread:
+    thread = threading.Thread(target=target, args=args, daemon=True)
+    thread.start()
+    return thread

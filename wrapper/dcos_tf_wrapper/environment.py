@@ -1,0 +1,67 @@
+"""The variables and arguments that a job's process gets."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import Mapping
+
+from .errors import Unusable
+from .protocol import Assignment, Order
+
+MAX_VARIABLE = 128 * 1024
+"""What Linux lets one variable or argument hold, with its name and a closing byte."""
+
+
+def for_task(assignment: Assignment, inherited: Mapping[str, str]) -> dict[str, str]:
+    """What holds for every attempt, and is in place before TensorFlow is imported."""
+    env = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", **inherited, **assignment.env}
+    env.pop("TF_CONFIG", None)
+    if not assignment.gpus:
+        env["CUDA_VISIBLE_DEVICES"] = ""
+    elif "CUDA_VISIBLE_DEVICES" in inherited:
+        env["CUDA_VISIBLE_DEVICES"] = inherited["CUDA_VISIBLE_DEVICES"]
+    return env
+
+
+def for_attempt(
+    assignment: Assignment, order: Order, base: Mapping[str, str], job_path: str
+) -> dict[str, str]:
+    env = {
+        **base,
+        "DCOS_TF_LOG_DIR": assignment.log_dir,
+        "DCOS_TF_ATTEMPT": str(order.attempt),
+        "DCOS_TF_TASK": assignment.task,
+    }
+    if assignment.tf_job is None:
+        return env
+    task = {"type": assignment.tf_job, "index": assignment.tf_index}
+    env["TF_CONFIG"] = json.dumps({"cluster": order.cluster, "task": task}, separators=(",", ":"))
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [job_path, base.get("PYTHONPATH")]))
+
+    # gRPC would send its calls to peers through a proxy. It reads only the first of these it finds.
+    hosts = [address.rpartition(":")[0] for job in order.cluster.values() for address in job]
+    own = base.get("no_proxy", base.get("NO_PROXY", ""))
+    if any(base.get(name) for name in ("grpc_proxy", "https_proxy", "http_proxy")):
+        for name in ("no_grpc_proxy", "no_proxy"):
+            entries = [*base.get(name, own).split(","), "localhost", *hosts]
+            env[name] = ",".join(dict.fromkeys(filter(None, entries)))
+
+    for name, value in env.items():
+        if len(os.fsencode(name + value)) + 2 > MAX_VARIABLE:
+            raise Unusable(f"{name} would be longer than the system's limit of 128 KiB")
+    return env
+
+
+def arguments(assignment: Assignment, order: Order) -> list[str]:
+    """`job_args` with the five known fields filled in. Other braces stay as they are."""
+    values = {
+        "job_name": str(assignment.tf_job),
+        "task_index": str(assignment.tf_index),
+        "ps_hosts": ",".join(order.cluster.get("ps", ())),
+        "worker_hosts": ",".join(order.cluster.get("worker", ())),
+        "log_dir": assignment.log_dir,
+    }
+    field = re.compile(r"\{(" + "|".join(values) + r")\}")
+    return [field.sub(lambda match: values[match[1]], argument) for argument in assignment.args]

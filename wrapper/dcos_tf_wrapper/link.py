@@ -1,0 +1,113 @@
+"""The wrapper's calls to its scheduler, which may be away for a while or have moved."""
+
+from __future__ import annotations
+
+import errno
+import http.client
+import json
+import random
+import shutil
+import time
+from pathlib import Path
+from typing import Any, Callable, TypeVar
+from urllib.parse import urlencode, urlsplit
+
+from . import protocol
+from .settings import Settings
+
+T = TypeVar("T")
+
+_LOCAL_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+
+
+class Disowned(Exception):
+    """The job's scheduler has moved on to another run."""
+
+
+class Link:
+    """Every call is repeated until it is answered. Proxy variables are never consulted."""
+
+    def __init__(self, settings: Settings, token: str) -> None:
+        self.locator, self.task, self._token = settings.locator, settings.task, token
+        self._query = {
+            "protocol": protocol.VERSION,
+            "job": settings.job,
+            "run": settings.run,
+            "launch": settings.launch,
+        }
+        self.reached = False
+        self.last_error = ""
+        self._away_since: float | None = None
+
+    def away_for(self) -> float:
+        since = self._away_since
+        return 0 if since is None else time.monotonic() - since
+
+    def get(self, what: str, **query: str) -> Any:
+        return self._call("GET", what, query, None, json.load)
+
+    def post(self, what: str, message: object) -> None:
+        self._call("POST", what, {}, json.dumps(message).encode(), json.load)
+
+    def download(self, what: str, target: Path) -> None:
+        def save(response: http.client.HTTPResponse) -> None:
+            with target.open("wb") as file:
+                shutil.copyfileobj(response, file, 1 << 20)
+            if response.length:
+                raise http.client.IncompleteRead(b"", response.length)
+
+        self._call("GET", what, {}, None, save)
+
+    def _call(
+        self,
+        method: str,
+        what: str,
+        query: dict[str, str],
+        body: bytes | None,
+        read: Callable[[http.client.HTTPResponse], T],
+    ) -> T:
+        path = f"/v1/tasks/{self.task}/{what}?{urlencode({**self._query, **query})}"
+        pause = 0.05
+        while True:
+            began = time.monotonic()
+            try:
+                result = self._once(method, path, body, read)
+            except (OSError, ValueError, http.client.HTTPException) as error:
+                if isinstance(error, OSError) and error.errno in _LOCAL_ERRORS:
+                    raise
+                self.last_error = str(error) or type(error).__name__
+                if self._away_since is None:
+                    self._away_since = time.monotonic() if self.reached else began
+                time.sleep(pause * random.uniform(0.5, 1))
+                pause = min(2 * pause, 2)
+            else:
+                self.reached, self._away_since = True, None
+                return result
+
+    def _once(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None,
+        read: Callable[[http.client.HTTPResponse], T],
+    ) -> T:
+        url = self._url()
+        connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=10)
+        try:
+            connection.connect()
+            connection.sock.settimeout(protocol.POLL_SECONDS + 10)
+            connection.request(method, path, body, {protocol.TOKEN_HEADER: self._token})
+            response = connection.getresponse()
+            if response.status == 410:
+                raise Disowned(json.load(response)["error"])
+            if response.status != 200:
+                raise http.client.HTTPException(f"{url} answered {response.status}")
+            return read(response)
+        finally:
+            connection.close()
+
+    def _url(self) -> str:
+        """A locator is the scheduler's URL, or a file that holds the current one."""
+        if self.locator.startswith("http://"):
+            return self.locator
+        return Path(self.locator).read_text().strip()

@@ -1,0 +1,26 @@
+"""The wrapper's three programs. Each imports only what it needs, as two of them become the job."""
+
+from __future__ import annotations
+
+import socket
+import sys
+
+
+def main(arguments: list[str]) -> int:
+    program, *rest = arguments
+    if program == "supervise":
+        from .settings import Settings
+        from .supervisor import Supervisor
+
+        return Supervisor(Settings.parse(rest)).run()
+
+    from . import keeper, parent, runner
+    from .channel import Channel
+
+    # The job must not find this archive on its path.
+    del sys.path[0]
+    passed = socket.socket(fileno=int(rest[0]))
+    wrapper = parent.serve(passed) if program == "parent" else Channel(passed)
+    request, news = keeper.fork_job(wrapper)
+    # Returning lets the interpreter end as it would for a script, exit handlers included.
+    return runner.run(request, Channel(socket.socket(fileno=news)))

@@ -1,0 +1,31 @@
+"""Holds a task's port between attempts, so that nothing else takes it."""
+
+from __future__ import annotations
+
+import socket
+
+
+class HeldPort:
+    """A socket that is bound and never listens. The job's server binds beside it."""
+
+    def __init__(self, preferred: int, assigned: bool = False) -> None:
+        """Take `preferred` if it is free, else any port. An assigned one may still be lingering."""
+        self._socket = socket.socket()
+        # Set before binding, the flag would let two wrappers hold the same port.
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, assigned)
+        try:
+            self._socket.bind(("", preferred))
+        except OSError:
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, False)
+            self._socket.bind(("", 0))
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+        self.number: int = self._socket.getsockname()[1]
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def is_served(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.settimeout(5)
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -1,0 +1,95 @@
+"""What a wrapper and its scheduler say to each other.
+
+A wrapper reads its assignment once, polls for its current order, and posts numbered reports.
+Orders say what should be true now, so one that is lost or repeated does no harm.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any, Mapping, TypeVar
+
+VERSION = 1
+TOKEN_HEADER = "X-Dcos-Tf-Token"
+TOKEN_VARIABLE = "DCOS_TF_TOKEN"
+POLL_SECONDS = 20
+"""The longest that the scheduler holds back an unchanged order."""
+
+EXIT_UNREACHABLE = 69
+"""The wrapper never reached its scheduler."""
+EXIT_UNSUPPORTED = 78
+"""The wrapper cannot run on this Python."""
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Where a job starts. Paths are relative to its unpacked archive."""
+
+    root: str
+    """The working directory."""
+    path: str
+    """The folder that joins `sys.path`."""
+    module: str
+    file: str
+    parameters: list[str] | None
+    """What `main` takes by name. None for a script."""
+    positional: bool
+    """Whether `main` takes the three values by position instead."""
+    cold: str
+    """Why a process that has imported TensorFlow would run the job differently, if it would."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    job: str
+    task: str
+    attempt: int
+    tf_job: str | None
+    """None for TensorBoard, which runs none of the job's code."""
+    tf_index: int
+    leads: bool
+    decides: bool
+    port: int | None
+    gpus: int
+    sha256: str
+    filename: str
+    entry: Entry
+    context: dict[str, Any]
+    args: list[str]
+    env: dict[str, str]
+    secret_env: list[str]
+    """Only the names. The backend puts the values in the wrapper's environment."""
+    requirements: str
+    log_dir: str
+    private_log_dir: bool
+    """Whether `log_dir` is a volume of this task alone."""
+    fresh: bool
+    warm_start: bool
+    tf_compat_v1: bool
+    kill_grace: float
+
+    @staticmethod
+    def parse(message: Mapping[str, Any]) -> Assignment:
+        return build(Assignment, {**message, "entry": build(Entry, message["entry"])})
+
+
+@dataclass(frozen=True)
+class Order:
+    command: str
+    """wait, run, stop, kill or exit."""
+    attempt: int
+    epoch: int
+    cluster: dict[str, list[str]]
+
+    @property
+    def tag(self) -> str:
+        """Differs between any two orders that a wrapper must tell apart."""
+        return f"{self.command}.{self.attempt}.{self.epoch}"
+
+
+def build(kind: type[T], message: Mapping[str, Any]) -> T:
+    """Make a dataclass from a message, ignoring what a later release may have added."""
+    known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{key: value for key, value in message.items() if key in known})

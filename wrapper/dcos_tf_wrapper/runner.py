@@ -1,0 +1,156 @@
+"""Inside the job's process: runs the user's code as a function or as a script."""
+
+from __future__ import annotations
+
+import atexit
+import faulthandler
+import importlib
+import importlib.util
+import os
+import signal
+import sys
+import threading
+import time
+import types
+from pathlib import Path
+from typing import Any, Callable, NoReturn
+
+from . import failures, ports, tensorflow_api
+from .channel import Channel
+from .errors import Unusable
+from .protocol import Assignment
+
+_EXIT_SECONDS = 5
+_replaced: list[types.ModuleType] = []
+
+
+def run(request: dict[str, Any], news: Channel) -> int:
+    """Return the process's exit code."""
+    pid = os.getpid()
+    try:
+        _Runner(request, news).run()
+    except BaseException as error:
+        if isinstance(error, SystemExit) and not error.code:
+            return 0
+        failure = failures.explain(error)
+        if os.getpid() == pid:
+            news.send({"kind": "failed", **failure})
+        if failure["detail"]:
+            os.write(2, failure["detail"].encode(errors="replace") + b"\n")
+        return int(failure["code"])
+    return 0
+
+
+class _Runner:
+    def __init__(self, request: dict[str, Any], news: Channel) -> None:
+        self._request, self._news = request, news
+        self._assignment = Assignment.parse(request["assignment"])
+        self._entry = self._assignment.entry
+        self._file = Path(request["code"], self._entry.file)
+        self._server: Any = None
+
+    def run(self) -> None:
+        self._become_the_job()
+        if self._assignment.tf_job is None:
+            self._tensorboard()
+        sys.path.insert(0, str(Path(self._request["code"], self._entry.path)))
+        if self._assignment.tf_compat_v1:
+            tensorflow_api.alias_v1()
+        if self._entry.parameters is None:
+            self._script()
+        elif self._assignment.tf_job == "ps":
+            self._lazy_server().start()
+            _serve()
+        else:
+            self._function(self._entry.parameters)
+
+    def _become_the_job(self) -> None:
+        """Leave nothing by which a fork of the warm parent differs from a new process."""
+        os.environ.update(self._request["env"])
+        os.chdir(Path(self._request["code"], self._entry.root))
+        sys.argv = [str(self._file), *self._request["args"]]
+        importlib.invalidate_caches()
+        faulthandler.enable(all_threads=False)
+        if "numpy.random" in sys.modules:
+            sys.modules["numpy.random"].seed()
+        if "tensorflow" in sys.modules:
+            tensorflow_api.load()
+
+    def _script(self) -> None:
+        module = types.ModuleType("__main__")
+        module.__file__ = str(self._file)
+        module.__package__ = self._entry.module.rpartition(".")[0] or None
+        _replaced.append(sys.modules["__main__"])
+        sys.modules["__main__"] = module
+        exec(compile(self._file.read_bytes(), self._file, "exec", dont_inherit=True), vars(module))
+
+    def _function(self, parameters: list[str]) -> None:
+        main = self._import().main
+        listens = self._request["port"] is not None
+        values = {"log_dir": self._assignment.log_dir, "context": self._assignment.context}
+        server = self._lazy_server() if listens and "server" in parameters else None
+        try:
+            if self._entry.positional:
+                main(server, *values.values())
+            else:
+                main(**{name: values.get(name, server) for name in parameters})
+        except SystemExit as exit:
+            if exit.code:
+                raise
+        if listens:
+            if "tensorflow" in sys.modules and not ports.is_served(self._request["port"]):
+                self._lazy_server().start()
+            self._finish()
+
+    def _import(self) -> Any:
+        name = self._entry.module
+        if "." in name:
+            return importlib.import_module(name)
+        # By its file, since a job called `test` or `code` must not give way to the library's.
+        spec = importlib.util.spec_from_file_location(name, self._file)
+        assert spec
+        assert spec.loader
+        module = importlib.util.module_from_spec(spec)
+        sys.modules.setdefault(name, module)
+        spec.loader.exec_module(module)
+        return module
+
+    def _lazy_server(self) -> Any:
+        if self._server is None:
+            # A task that need not end for the job to succeed has no work left once it joins.
+            on_join = _serve if self._assignment.decides else self._finish
+            cluster = self._request["cluster"]
+            self._server = tensorflow_api.lazy_server(self._assignment, cluster, on_join)
+        return self._server
+
+    def _finish(self) -> NoReturn:
+        _serve(lambda: self._news.send({"kind": "finished"}))
+
+    def _tensorboard(self) -> NoReturn:
+        if importlib.util.find_spec("tensorboard") is None:
+            raise Unusable("has no TensorBoard: add tensorboard to the image or to requirements")
+        host = "127.0.0.1" if self._request["host"] == "127.0.0.1" else "0.0.0.0"
+        flags = {"logdir": self._assignment.log_dir, "host": host, "port": self._request["port"]}
+        command = [sys.executable, "-m", "tensorboard.main"]
+        os.chdir("/")
+        os.execv(command[0], command + [f"--{name}={value}" for name, value in flags.items()])
+
+
+def _serve(announce: Callable[[], None] = lambda: None) -> NoReturn:
+    """Let TensorFlow's threads answer peers until the job ends."""
+    sys.stdout.flush()
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, _exit)
+    announce()
+    while True:
+        # Unlike a pause, this notices a signal that one of TensorFlow's threads has received.
+        time.sleep(0.05)
+
+
+def _exit(*_: object) -> NoReturn:
+    """Run exit handlers, but skip the teardown in which a server waits for peers that are gone."""
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(_EXIT_SECONDS)
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(0)

@@ -1,0 +1,165 @@
+"""The wrapper's main loop: it keeps one task in line with the scheduler's latest order.
+
+Helper threads and signal handlers only queue calls. The main thread alone changes the state.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import queue
+import signal
+import sys
+import threading
+import traceback
+from functools import partial
+from typing import Any, Callable
+
+from . import protocol
+from .attempt import Attempt
+from .errors import Unusable
+from .link import Disowned, Link
+from .outbox import Outbox
+from .ports import HeldPort
+from .protocol import Assignment, Order
+from .settings import Settings
+from .spawner import Spawner
+from .workspace import Workspace
+
+
+class Supervisor:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._link = Link(settings, os.environ.pop(protocol.TOKEN_VARIABLE))
+        self._outbox = Outbox(self._link)
+        self._calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._order: Order | None = None
+        self._prepared: tuple[Workspace, Spawner] | None = None
+        self._port: HeldPort | None = None
+        self._ready_epoch: int | None = None
+        self._attempt: Attempt | None = None
+        self._last_attempt = 0
+        self._exit_code: int | None = None
+        """Set once the wrapper is on its way out."""
+
+    def run(self) -> int:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda *_: self._calls.put(self._leave))
+        self._settings.work.mkdir(parents=True, exist_ok=True)
+        for helper in (self._poll, self._prepare):
+            threading.Thread(target=helper, daemon=True).start()
+        while self._exit_code is None or self._attempt:
+            with contextlib.suppress(queue.Empty):
+                self._calls.get(timeout=0.5)()
+            self._check_scheduler()
+            if self._order:
+                self._obey(self._order)
+        self._outbox.flush(0 if self._link.away_for() else 3)
+        return self._exit_code
+
+    def _poll(self) -> None:
+        seen = ""
+        try:
+            while not seen.startswith("exit"):
+                order = protocol.build(Order, self._link.get("order", seen=seen))
+                seen = order.tag
+                self._calls.put(partial(setattr, self, "_order", order))
+        except Disowned as error:
+            print(f"dcos-tf: {error}", file=sys.stderr)
+            self._calls.put(partial(setattr, self, "_order", Order("exit", 0, 0, {})))
+
+    def _prepare(self) -> None:
+        with contextlib.suppress(Disowned):
+            assignment = Assignment.parse(self._link.get("assignment"))
+            workspace = Workspace(self._settings, assignment, self._outbox)
+            try:
+                spawner = workspace.prepare(self._link)
+            except (Unusable, OSError) as error:
+                reason = workspace.mask(str(error))
+                self._outbox.report("broken", reason=reason, detail=workspace.lines.tail)
+            except Disowned:
+                raise
+            except Exception as error:
+                reason, detail = map(workspace.mask, (repr(error), traceback.format_exc()))
+                self._outbox.report("broken", reason=reason, detail=detail)
+            else:
+                self._calls.put(partial(setattr, self, "_prepared", (workspace, spawner)))
+
+    def _obey(self, order: Order) -> None:
+        if order.command == "exit":
+            self._exit_code = self._exit_code or 0
+        if self._attempt:
+            if order.command == "stop" and order.attempt == self._attempt.number:
+                self._attempt.stop(self._grace())
+            elif order.command != "run" or order.attempt != self._attempt.number:
+                self._attempt.kill()
+        elif self._exit_code is None and self._prepared:
+            if order.command == "wait":
+                self._get_ready(self._prepared[0].assignment, order.epoch)
+            elif order.attempt > self._last_attempt:
+                self._last_attempt = order.attempt
+                if order.command == "run":
+                    self._start(*self._prepared, order)
+                else:
+                    self._outbox.report("exited", attempt=order.attempt, code=None, prompted=True)
+
+    def _get_ready(self, assignment: Assignment, epoch: int) -> None:
+        if epoch == self._ready_epoch:
+            return
+        self._ready_epoch = epoch
+        old, assigned = self._port, self._settings.port
+        if old and assignment.tf_job:
+            # A process of an earlier attempt may live on somewhere, and knows the old port.
+            self._port = HeldPort(0)
+            old.close()
+        elif not old and assignment.port is not None:
+            unspoilt = epoch == 0 or not assignment.tf_job
+            self._port = HeldPort(assigned or assignment.port * unspoilt, bool(assigned))
+        address = f"{self._settings.host}:{self._port.number}" if self._port else None
+        self._outbox.report("ready", epoch=epoch, address=address)
+
+    def _start(self, workspace: Workspace, spawner: Spawner, order: Order) -> None:
+        try:
+            request = workspace.request(order, self._port.number if self._port else None)
+            keeper = spawner.keeper()
+        except (Unusable, OSError) as error:
+            reason, fatal = f"cannot start: {error}", isinstance(error, Unusable)
+            self._outbox.report(
+                "exited", attempt=order.attempt, code=None, reason=reason, fatal=fatal
+            )
+            return
+        self._attempt = Attempt(
+            order.attempt,
+            keeper,
+            request,
+            self._outbox,
+            workspace.mask,
+            lambda ending: self._calls.put(partial(self._ended, ending)),
+        )
+
+    def _ended(self, ending: dict[str, Any]) -> None:
+        self._attempt = None
+        # A wrapper on its way out must not look ready for the next attempt.
+        if self._exit_code is None:
+            self._outbox.report("exited", **ending)
+
+    def _leave(self, code: int = 128 + signal.SIGTERM) -> None:
+        if self._exit_code is None:
+            self._exit_code = code
+            if self._attempt:
+                self._outbox.report("leaving")
+                self._attempt.stop(self._grace())
+
+    def _check_scheduler(self) -> None:
+        link, settings = self._link, self._settings
+        limit = settings.orphan_timeout if link.reached else settings.reach_timeout
+        if self._exit_code is None and limit and link.away_for() > limit:
+            print(
+                f"dcos-tf: cannot reach the scheduler at {link.locator} for {limit:g} s: "
+                f"{link.last_error}",
+                file=sys.stderr,
+            )
+            self._leave(protocol.EXIT_UNREACHABLE)
+
+    def _grace(self) -> float:
+        return self._prepared[0].assignment.kill_grace if self._prepared else 0
