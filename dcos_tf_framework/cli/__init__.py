@@ -1,1 +1,51 @@
-"""x"""
+"""The `dcos-tf` command. Each subcommand is a module that is imported only when it is used."""
+
+import importlib
+import os
+import sys
+
+import click
+
+from ..spec.errors import Problem
+
+INTERRUPTED = 130
+_COMMANDS = ("run", "install", "wait", "check", "status", "list", "logs", "cp", "uninstall", "new")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}_command").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except Problem as problem:
+            click.echo(f"dcos-tf: {problem}", err=True)
+            sys.exit(problem.exit_code)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(0)
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            click.echo(f"dcos-tf: {where}{error.strerror or error}", err=True)
+            sys.exit(1)
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="dcos-tf", prog_name="dcos-tf")
+def main() -> None:
+    """Distributed TensorFlow from one options file.
+
+    Exit codes: 0 succeeded, 1 failed, 2 bad input, 130 interrupted.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")

@@ -64,8 +64,11 @@ class Draft:
         if any(timer in self.job.timers for timer in timers):
             self.set(timers={t: at for t, at in self.job.timers.items() if t not in timers})
 
+    def act(self, action: Action) -> None:
+        self._actions.append(action)
+
     def announce(self, text: str) -> None:
-        self._actions.append(Announce(text))
+        self.act(Announce(text))
 
     def warn(self, text: str) -> None:
         self.announce(f"warning: {text}")
@@ -84,11 +87,11 @@ class Draft:
             host=None,
             address=None,
         )
-        self._actions.append(Launch(task.name, task.launch))
+        self.act(Launch(task.name, task.launch))
 
     def release(self, task: Task) -> None:
         if task.held:
-            self._actions.append(Release(task.name, task.launch))
+            self.act(Release(task.name, task.launch))
 
     def run(self, task: Task, attempt: int) -> None:
         self.update(task, state=TaskState.RUNNING, attempt=attempt, finished=False, exit_code=None)

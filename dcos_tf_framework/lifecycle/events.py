@@ -94,6 +94,8 @@ class Cancel:
     """Stop everything, watchers too. A verdict already reached stands."""
 
     reason: str
+    at_once: bool = False
+    """Skip what is left of `kill_grace`."""
 
 
 @dataclass(frozen=True)

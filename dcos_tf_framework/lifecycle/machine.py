@@ -4,10 +4,13 @@ from rpds import HashTrieMap
 
 from ..spec.job import JobSpec
 from . import gang, tasks, timers
-from .actions import Action, Launch, Release
+from .actions import Launch
 from .draft import Draft, Step
 from .events import Abort, Cancel, Event, TaskEvent, Waiting
 from .state import ACTIVE, Job, Mark, Phase, Task, TaskState, Timer, Verdict, tally_of
+
+CATCH_UP_SECONDS = 15
+_WAITS = (Timer.START, Timer.EARLY_EXIT, Timer.DRAIN, Timer.CONFIRM)
 
 
 def begin(spec: JobSpec, now: float, keeps_watchers: bool = False) -> Step:
@@ -38,6 +41,9 @@ def step(spec: JobSpec, job: Job, event: Event, now: float) -> Step:
             if job.keeps_watchers:
                 draft.set(keeps_watchers=False)
                 gang.dismiss(draft, list(draft.watchers()))
+            for task in draft.job.tasks.values() if event.at_once else ():
+                if task.state is TaskState.STOPPING:
+                    draft.update(task, gentle=False)
     gang.settle(draft)
     while timer := timers.due(draft):
         timers.fire(draft, timer)
@@ -45,14 +51,16 @@ def step(spec: JobSpec, job: Job, event: Event, now: float) -> Step:
     return draft.done()
 
 
-def outstanding(spec: JobSpec, job: Job) -> list[Action]:
-    """The actions to repeat after a crash, which may have come between storing and acting."""
-    draft = Draft(spec, job, 0)
-    actions: list[Action] = []
+def resume(spec: JobSpec, job: Job, now: float) -> Step:
+    """Go on after a crash, which may have come between storing a change and acting on it."""
+    draft = Draft(spec, job, now)
+    # Wrappers could not report while the scheduler was away, so no wait for them has run out.
+    patient = {t: max(job.timers[t], now + CATCH_UP_SECONDS) for t in _WAITS if t in job.timers}
+    draft.set(timers={**job.timers, **patient})
     for task in (*draft.gang(), *draft.watchers()):
         given_up = not task.in_gang and task.state is TaskState.FAILED
         if task.held and task.state is TaskState.PENDING:
-            actions.append(Launch(task.name, task.launch))
-        elif task.held and task.state not in ACTIVE and (given_up or gang.dismissed(draft, task)):
-            actions.append(Release(task.name, task.launch))
-    return actions
+            draft.act(Launch(task.name, task.launch))
+        elif task.state not in ACTIVE and (given_up or gang.dismissed(draft, task)):
+            draft.release(task)
+    return draft.done()

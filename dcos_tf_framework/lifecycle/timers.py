@@ -17,7 +17,9 @@ def fire(draft: Draft, timer: Timer) -> None:
     policy = draft.policy
     match timer:
         case Timer.DEADLINE:
-            gang.conclude(draft, Verdict.FAILED, f"the deadline of {policy.deadline:g} s has passed")
+            gang.conclude(
+                draft, Verdict.FAILED, f"the deadline of {policy.deadline:g} s has passed"
+            )
         case Timer.START:
             late = names(task for task in draft.gang() if task.state is not TaskState.READY)
             reason = f"{late} did not get ready in {policy.start_timeout:g} s (start_timeout)"

@@ -11,3 +11,10 @@ class BadInput(Problem):
     """The user can mend this by changing a file or an argument."""
 
     exit_code = 2
+
+
+def root_cause(error: BaseException) -> str:
+    """The innermost reason. Those that HTTP libraries wrap around it repeat the whole URL."""
+    while (inner := error.__cause__ or error.__context__) is not None:
+        error = inner
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__

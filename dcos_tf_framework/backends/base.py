@@ -1,0 +1,125 @@
+"""What a backend does, and what it may ask of the scheduler. Backends hold no policy."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from ..lifecycle.events import Event
+from ..spec.errors import BadInput
+from ..spec.job import JobSpec
+
+
+class Context(Protocol):
+    """The scheduler's loop. Only `call` may be used from another thread."""
+
+    def emit(self, event: Event) -> None: ...
+
+    def say(self, text: str) -> None:
+        """Add a line to the job's timeline."""
+
+    def call(self, function: Callable[[], None]) -> None: ...
+
+    def call_later(self, seconds: float, function: Callable[[], None]) -> None: ...
+
+    def records(self) -> Mapping[str, Any]:
+        """All that the backend has stored. Its records outlive a run, as its volumes do."""
+
+    def put(self, key: str, value: Any) -> None:
+        """Store a record, in one write with the events of this turn. None deletes it."""
+
+    def after_store(self, function: Callable[[], None]) -> None:
+        """Act once everything put or emitted so far is safe."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How the wrappers of one run are started."""
+
+    run: str
+    wrapper: Path
+    url: str
+    """Where tasks reach the scheduler now."""
+    url_file: Path
+    token: Callable[[str, int], str]
+    """The token of a task's launch."""
+
+
+@dataclass(frozen=True)
+class LogDir:
+    path: str
+    private: bool = False
+    """Each task has a volume of its own there."""
+    volume: bool = False
+    """It goes with the job at `uninstall`."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """The local folders that a backend may need."""
+
+    options: Path
+    """What relative paths in the options start from."""
+    kept: Path
+    """For what lasts until `uninstall`."""
+    scratch: Path
+    """For what belongs to one run."""
+
+
+class Backend(ABC):
+    """Methods that take or follow a Context run on the scheduler's loop, and must not block."""
+
+    def __init__(self, spec: JobSpec, site: Site) -> None:
+        self.spec, self.site = spec, site
+
+    @abstractmethod
+    def check(self) -> list[str]:
+        """Return warnings, or raise BadInput if the job cannot run here."""
+
+    @abstractmethod
+    def log_dir(self) -> LogDir: ...
+
+    @abstractmethod
+    def api_address(self) -> tuple[str, str, int]:
+        """The scheduler's address to bind, its host as tasks know it, and its port or 0."""
+
+    @abstractmethod
+    def may_survive(self, run: str) -> bool:
+        """Whether tasks of a run could still be there after its scheduler has died."""
+
+    @abstractmethod
+    def start(self, context: Context, plan: Plan, held: Mapping[str, int]) -> None:
+        """Begin to observe. `held` has the launches that were placed before a restart."""
+
+    @abstractmethod
+    def launch(self, task: str, launch: int) -> None:
+        """Answer with Placed or Gone. The same launch may be asked for again."""
+
+    @abstractmethod
+    def release(self, task: str, launch: int) -> None:
+        """Answer with Gone, also for a launch that never was."""
+
+    @abstractmethod
+    def finish(self, done: Callable[[], None]) -> None:
+        """The run holds no task any more. Give up all but the volumes."""
+
+    @abstractmethod
+    def uninstall(self, context: Context, run: str, done: Callable[[], None]) -> None:
+        """Free all that the job holds, without `start`. It may be interrupted and repeated."""
+
+    def close(self) -> None:  # noqa: B027
+        """The scheduler ends, for whatever reason. Tasks go on."""
+
+    def launcher_secrets(self) -> dict[str, str]:
+        """The values of `secret_env`, from the environment of this process."""
+        wanted: dict[str, str] = self.spec.service["secret_env"]
+        if missing := [name for name, source in wanted.items() if source not in os.environ]:
+            raise BadInput(
+                "\n".join(
+                    f"service.secret_env.{name} needs the variable {wanted[name]}: export it first"
+                    for name in missing
+                )
+            )
+        return {name: os.environ[source] for name, source in wanted.items()}

@@ -1,0 +1,179 @@
+"""Runs each task's wrapper as a process of this machine."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import psutil
+
+from dcos_tf_wrapper import protocol
+from dcos_tf_wrapper.attempt import describe
+from dcos_tf_wrapper.settings import Settings
+
+from ...lifecycle.events import Gone, Placed
+from ...lifecycle.state import Fault
+from ...spec.errors import BadInput
+from ..base import Backend, Context, LogDir, Plan
+from . import gpus, processes
+
+HOST = "127.0.0.1"
+ORPHAN_SECONDS = 60
+_EXIT_SECONDS = 5
+"""What a wrapper gets for its own ending, beyond its job's grace."""
+
+
+class LocalBackend(Backend):
+    def check(self) -> list[str]:
+        self._python()
+        self._orphan_timeout()
+        self.launcher_secrets()
+        gpus.assign(self.spec)
+        return []
+
+    def log_dir(self) -> LogDir:
+        given = self.spec.shared_filesystem
+        if not given:
+            return LogDir(str(self.site.kept / "log_dir"), volume=True)
+        if given.startswith("file://"):
+            given = unquote(urlsplit(given).path)
+        if "://" in given:
+            return LogDir(given)
+        return LogDir(os.path.abspath(self.site.options / os.path.expanduser(given)))
+
+    def api_address(self) -> tuple[str, str, int]:
+        return HOST, HOST, 0
+
+    def may_survive(self, run: str) -> bool:
+        return bool(processes.wrappers(run))
+
+    def start(self, context: Context, plan: Plan, held: Mapping[str, int]) -> None:
+        self._context, self._plan = context, plan
+        self._gpus = gpus.assign(self.spec)
+        self._wrappers = processes.wrappers(plan.run)
+        for key, process in self._wrappers.items():
+            self._watch(key, process.pid, partial(processes.wait, process))
+        for key in held.items() - self._wrappers.keys():
+            context.emit(Gone(*key, Fault.CLUSTER, "ended while its scheduler was away"))
+
+    def launch(self, task: str, launch: int) -> None:
+        if (task, launch) not in self._wrappers:
+            try:
+                process = self._spawn(task, launch)
+            except OSError as error:
+                self._context.emit(Gone(task, launch, Fault.FATAL, f"cannot start: {error}"))
+                return
+            self._wrappers[task, launch] = psutil.Process(process.pid)
+            self._watch((task, launch), process.pid, process.wait)
+        self._context.emit(Placed(task, launch, HOST))
+
+    def release(self, task: str, launch: int) -> None:
+        if process := self._wrappers.get((task, launch)):
+            _signal(process, signal.SIGTERM)
+            patience = self.spec.policy.kill_grace + _EXIT_SECONDS
+            self._context.call_later(patience, partial(_signal, process, signal.SIGKILL))
+        else:
+            self._context.emit(Gone(task, launch, Fault.NONE, "was not started"))
+
+    def finish(self, done: Callable[[], None]) -> None:
+        processes.kill_run(self._plan.run)
+        done()
+
+    def uninstall(self, context: Context, run: str, done: Callable[[], None]) -> None:
+        wrappers = processes.wrappers(run).values()
+        for process in wrappers:
+            _signal(process, signal.SIGTERM)
+        for process in wrappers:
+            processes.wait(process, self.spec.policy.kill_grace + _EXIT_SECONDS)
+        processes.kill_run(run)
+        done()
+
+    def _spawn(self, task: str, launch: int) -> "subprocess.Popen[bytes]":
+        plan, work = self._plan, self._work(task, launch)
+        settings = Settings(
+            job=self.spec.name,
+            run=plan.run,
+            task=task,
+            launch=launch,
+            locator=str(plan.url_file),
+            host=HOST,
+            work=work,
+            cache=self.site.kept / "cache",
+            parent_group=plan.run,
+            orphan_timeout=self._orphan_timeout(),
+        )
+        env = {
+            **os.environ,
+            **self.launcher_secrets(),
+            "CUDA_VISIBLE_DEVICES": self._gpus.get(task, ""),
+            protocol.TOKEN_VARIABLE: plan.token(task, launch),
+            processes.RUN_VARIABLE: plan.run,
+        }
+        work.mkdir(parents=True, exist_ok=True)
+        with (work / "wrapper.log").open("ab") as log:
+            return subprocess.Popen(
+                [self._python(), str(plan.wrapper), *settings.arguments()],
+                cwd=self.site.scratch,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def _watch(self, key: tuple[str, int], pid: int, wait: Callable[[], int | None]) -> None:
+        def watch() -> None:
+            code = wait()
+            with contextlib.suppress(OSError):
+                os.killpg(pid, signal.SIGKILL)
+            if code not in (0, 128 + signal.SIGTERM):
+                processes.kill_inside(self._work(*key), self._plan.run)
+            self._context.call(partial(self._ended, key, code))
+
+        threading.Thread(target=watch, daemon=True).start()
+
+    def _ended(self, key: tuple[str, int], code: int | None) -> None:
+        del self._wrappers[key]
+        if code is None or code <= 0 or code == 128 + signal.SIGTERM:
+            how = describe(code) if code and code < 0 else "has ended"
+            self._context.emit(Gone(*key, Fault.CLUSTER, f"was lost: its wrapper {how}"))
+            return
+        said = ""
+        with contextlib.suppress(OSError):
+            said = (self._work(*key) / "wrapper.log").read_text(errors="replace").strip()
+        last = said.rpartition("\n")[2].removeprefix("dcos-tf: ")[:300]
+        fault = Fault.FATAL if code == protocol.EXIT_UNSUPPORTED else Fault.JOB
+        self._context.emit(Gone(*key, fault, f"has no wrapper: {last or describe(code)}"))
+
+    def _work(self, task: str, launch: int) -> Path:
+        return self.site.scratch / "tasks" / f"{task}.{launch}"
+
+    def _python(self) -> str:
+        given: str = os.path.expanduser(self.spec.service["python"])
+        if not given:
+            return sys.executable
+        wanted = os.path.abspath(self.site.options / given) if os.sep in given else given
+        if found := shutil.which(wanted):
+            return os.path.abspath(found)
+        where = f"no program at {wanted}" if os.sep in given else "no such program on PATH"
+        raise BadInput(f'service.python is "{given}": there is {where}')
+
+    @staticmethod
+    def _orphan_timeout() -> float:
+        given = os.environ.get("DCOS_TF_ORPHAN_TIMEOUT") or ORPHAN_SECONDS
+        try:
+            return float(given)
+        except ValueError:
+            raise BadInput(f"DCOS_TF_ORPHAN_TIMEOUT is {given!r}: use seconds") from None
+
+
+def _signal(process: psutil.Process, number: int) -> None:
+    with contextlib.suppress(psutil.Error):
+        process.send_signal(number)

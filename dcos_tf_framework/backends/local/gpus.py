@@ -1,0 +1,39 @@
+"""Shares this machine's GPUs out among a job's tasks."""
+
+import os
+import subprocess
+
+from ...spec.errors import BadInput
+from ...spec.job import JobSpec
+
+
+def assign(spec: JobSpec) -> dict[str, str]:
+    """CUDA_VISIBLE_DEVICES for each task that has GPUs. No two of them share a device."""
+    wanted = {name: task.role.gpus for name, task in spec.tasks.items() if task.role.gpus}
+    if not wanted:
+        return {}
+    devices, source = _visible()
+    if (total := sum(wanted.values())) > len(devices):
+        raise BadInput(
+            f"the job needs {total} GPU{'s' * (total > 1)}, and {source} has {len(devices)}: "
+            "lower gpu_worker.count or gpu_worker.gpus"
+        )
+    free = iter(devices)
+    return {name: ",".join(next(free) for _ in range(count)) for name, count in wanted.items()}
+
+
+def _visible() -> tuple[list[str], str]:
+    if (given := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        devices: list[str] = []
+        for device in (part.strip() for part in given.split(",")):
+            # CUDA stops reading at the first entry that is no device, such as -1.
+            if not (device.isdecimal() or device.startswith(("GPU-", "MIG-"))):
+                break
+            devices.append(device)
+        return list(dict.fromkeys(devices)), f"CUDA_VISIBLE_DEVICES={given}"
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30)
+        count = sum(line.startswith("GPU ") for line in listing.stdout.splitlines())
+    except (OSError, subprocess.TimeoutExpired):
+        count = 0
+    return [str(index) for index in range(count)], "this machine"

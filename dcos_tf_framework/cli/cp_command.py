@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import click
+
+from ..client import results
+from ..client.jobs import Job
+from ..spec.errors import BadInput
+
+
+@click.command("cp")
+@click.argument("source", metavar="NAME:PATH")
+@click.argument("destination", metavar="DEST")
+def command(source: str, destination: str) -> None:
+    """Copy results out of a job's log_dir.
+
+    An empty PATH is all that log_dir holds.
+
+    Example: dcos-tf cp mnist: results
+    """
+    name, colon, path = source.partition(":")
+    if not colon:
+        raise BadInput(f"write the source as NAME:PATH, or as {source}: for all of log_dir")
+    job = Job(name)
+    if destination.endswith("/"):
+        Path(destination).mkdir(parents=True, exist_ok=True)
+    click.echo(f"Copied to {results.copy(job, path, Path(destination))}")

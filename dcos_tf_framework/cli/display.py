@@ -1,0 +1,66 @@
+"""How output, verdicts and tables are printed."""
+
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from ..scheduler.logs import TIMELINE, Line
+from . import INTERRUPTED
+
+_EXIT_CODES = {"succeeded": 0, "failed": 1, "cancelled": INTERRUPTED}
+_COLOURS = ("cyan", "green", "yellow", "magenta", "blue")
+_STYLE = re.compile(r"\x1b\[[0-9;]*m")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(text: str) -> str:
+    """A job's text must not steer the terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], _STYLE.sub("", text))
+
+
+def note(text: str) -> None:
+    click.echo(plain(text), err=True)
+
+
+class Printer:
+    """Prints each line under its task's name."""
+
+    def __init__(self, tasks: Iterable[str]) -> None:
+        self._width = max(map(len, [*tasks, TIMELINE]))
+        self._colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+    def print(self, line: Line) -> None:
+        label = f"{line.task:{self._width}} |"
+        if self._colour:
+            colour = _COLOURS[zlib.crc32(line.task.encode()) % len(_COLOURS)]
+            label = click.style(label, fg=None if line.task == TIMELINE else colour)
+        sys.stdout.write(f"{label} {plain(line.text)}\n")
+
+
+def exit_code(status: dict[str, Any]) -> int:
+    return _EXIT_CODES[status["state"]]
+
+
+def verdict(status: dict[str, Any]) -> None:
+    name, state = status["name"], status["state"]
+    lines = [status["detail"], ""] if status["detail"] else []
+    lines += [f"warning: {warning}" for warning in status["warnings"]]
+    ending = "was cancelled" if state == "cancelled" else state
+    attempts = f" on attempt {status['attempt']}" if status["attempt"] > 1 else ""
+    lines.append(f"{name} {ending}{attempts}: {status['reason']}")
+    lines.append(f"Checkpoints and results (log_dir): {status['log_dir']}")
+    if status["log_dir_is_volume"]:
+        lines.append(f"That is the only copy, and uninstall deletes it: dcos-tf cp {name}: DEST")
+    click.echo("\n" + plain("\n".join(lines)))
+
+
+def table(rows: Sequence[Sequence[object]]) -> None:
+    cells = [["-" if cell is None else plain(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())

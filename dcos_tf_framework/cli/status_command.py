@@ -1,0 +1,31 @@
+import json
+
+import click
+
+from ..client.jobs import Job
+from . import arguments, display
+
+_FACTS = ("name", "state", "reason", "attempt", "master", "log_dir", "tensorboard_url")
+_COLUMNS = ("name", "state", "address", "pid", "exit_code")
+
+
+@click.command("status")
+@click.argument("name")
+@arguments.as_json
+def command(name: str, as_json: bool) -> None:
+    """Show a job's state and its tasks.
+
+    Example: dcos-tf status mnist --json
+    """
+    status = Job(name).status()
+    if as_json:
+        click.echo(json.dumps(status, indent=2))
+        return
+    facts = [(f"{key}:", status[key]) for key in _FACTS if status[key]]
+    facts += [(f"attempt {f['attempt']}:", f["reason"]) for f in status["failures"]]
+    display.table(facts + [("warning:", warning) for warning in status["warnings"]])
+    click.echo()
+    heading = ["TASK", "STATE", "ADDRESS", "PID", "EXIT"]
+    display.table([heading, *([task[key] for key in _COLUMNS] for task in status["tasks"])])
+    if status["detail"]:
+        click.echo("\n" + display.plain(status["detail"]))

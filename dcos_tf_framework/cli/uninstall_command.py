@@ -1,0 +1,22 @@
+import click
+
+from ..client import removal
+from ..client.jobs import Job
+from ..spec.findings import mask_url
+from . import display
+
+
+@click.command("uninstall")
+@click.argument("name")
+def command(name: str) -> None:
+    """Stop a job and free all that it holds.
+
+    Its logs and volumes are deleted. A shared_filesystem is never touched.
+
+    Example: dcos-tf uninstall mnist
+    """
+    job = Job(name)
+    removal.uninstall(job.home, job.snapshot, display.note)
+    log_dir = job.run.log_dir
+    kept = "" if log_dir.volume else f" Its results stay in {mask_url(log_dir.path)}"
+    click.echo(display.plain(f"{job.home.name} is uninstalled.{kept}"))

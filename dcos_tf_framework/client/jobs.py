@@ -1,0 +1,101 @@
+"""Reads a job from its home, so it works with or without a scheduler."""
+
+import difflib
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..backends import choice
+from ..lifecycle.state import ACTIVE, TaskState
+from ..scheduler import status
+from ..scheduler.home import Home
+from ..scheduler.logs import TIMELINE, Line, LogReader
+from ..scheduler.records import Snapshot
+from ..spec.errors import BadInput, Problem
+
+VERDICTS = ("succeeded", "failed", "cancelled")
+_UNSETTLED = {s.value for s in (*ACTIVE, TaskState.PENDING, TaskState.STARTING, TaskState.READY)}
+_POLL_SECONDS = 0.05
+
+
+class Job:
+    def __init__(self, name: str) -> None:
+        self.home = Home(name)
+        plausible = self.home.name[:1].isalnum() and len(self.home.name.encode()) <= 253
+        snapshot = self.home.read() if plausible else None
+        if snapshot is None:
+            raise BadInput(f"there is no job named {name!r}{_suggestion(name)}")
+        self.snapshot: Snapshot = snapshot
+        self.run = snapshot.run
+
+    def status(self) -> dict[str, Any]:
+        # In this order, a scheduler that ends in between has stored its verdict by then.
+        alive = self.home.is_locked()
+        snapshot = self.home.read()
+        if snapshot is None or snapshot.run.id != self.run.id:
+            raise Problem(f"{self.home.name} has been uninstalled or run anew")
+        self.snapshot = snapshot
+        described = status.describe(snapshot.run, snapshot.job) | {"scheduler_alive": alive}
+        if not alive:
+            self._mark_unattended(described)
+        return described
+
+    def wait(self) -> dict[str, Any]:
+        """The status once the job has its verdict."""
+        while (current := self._require_attended())["state"] not in VERDICTS:
+            time.sleep(self._pause())
+        return current
+
+    def logs(
+        self, task: str | None = None, attempt: int | None = None, follow: bool = False
+    ) -> Iterator[Line | None]:
+        """The lines so far, or all until the verdict. None marks each pause."""
+        names = [*self.run.spec.tasks, TIMELINE]
+        if task is not None and task not in names:
+            shown = ", ".join(names if len(names) < 12 else [*names[:9], "...", *names[-2:]])
+            raise BadInput(f"{self.home.name} has no task {task!r}; it has {shown}")
+        job = self.snapshot.job
+        last = max(job.attempt, job.tasks[task].attempt if task and task != TIMELINE else 0)
+        if attempt and attempt > last and (self.snapshot.ended or not follow):
+            raise BadInput(f"{self.home.name} has had no attempt {attempt}; its last is {last}")
+        reader = LogReader(self.home.logs(self.run.id), task, attempt)
+        while follow and self.home.is_locked() and self.status()["state"] not in VERDICTS:
+            yield from reader.read()
+            yield None
+            time.sleep(self._pause())
+        yield from reader.read()
+
+    def _pause(self) -> float:
+        return _POLL_SECONDS + len(self.run.spec.tasks) / 1000
+
+    def _require_attended(self) -> dict[str, Any]:
+        current = self.status()
+        if not current["scheduler_alive"] and current["state"] not in VERDICTS:
+            raise Problem(f"{self.home.name}: {current['reason']}")
+        return current
+
+    def _mark_unattended(self, described: dict[str, Any]) -> None:
+        """What is stored may be long past, and must not read as if the job were well."""
+        run = self.run
+        if self.snapshot.job.at_rest:
+            return
+        site = self.home.site(run.id, Path(run.folder))
+        if choice.create(run.target, run.spec, site).may_survive(run.id):
+            if not self.snapshot.ended:
+                described["reason"] = "its scheduler has ended; run or install it again to adopt it"
+            return
+        described["tensorboard_url"] = None
+        for task in described["tasks"]:
+            if task["state"] in _UNSETTLED:
+                task.update(state=TaskState.LOST.value, pid=None)
+        if verdict := self.snapshot.job.verdict:
+            described.update(state=verdict.value, reason=self.snapshot.job.reason)
+        else:
+            described.update(state="failed", reason="its scheduler ended, and then its tasks did")
+
+
+def _suggestion(name: str) -> str:
+    known = [home.name for home in Home.all()]
+    close = difflib.get_close_matches(name.removesuffix(".json"), known, n=1)
+    return f"; did you mean {close[0]}?" if close else "; `dcos-tf list` shows those there are"

@@ -1,0 +1,1 @@
+"""The scheduler's HTTP API. It runs on a thread of its own, and reads only stored state."""

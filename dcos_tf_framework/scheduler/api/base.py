@@ -1,0 +1,86 @@
+"""What every route shares."""
+
+import asyncio
+import hmac
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tornado.locks import Condition
+from tornado.web import HTTPError, RequestHandler
+
+from dcos_tf_wrapper.protocol import TOKEN_HEADER
+
+from ..core import Scheduler
+from ..logs import LogWriter
+from ..messages import Orders
+
+
+@dataclass
+class Shared:
+    scheduler: Scheduler
+    logs: LogWriter
+    orders: Orders
+    code: Path
+    wrapper: Path
+    news: dict[str, Condition] = field(default_factory=dict)
+    """For each task, what wakes its waiting polls."""
+    last_report: dict[tuple[str, int], int] = field(default_factory=dict)
+
+
+class Refusal(HTTPError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(status)
+        self.message = message
+
+
+class Handler(RequestHandler):
+    def initialize(self, shared: Shared) -> None:
+        self.shared = shared
+        self.scheduler = shared.scheduler
+        self.run = shared.scheduler.current
+
+    def set_default_headers(self) -> None:
+        self.clear_header("Server")
+        self.set_header("X-Content-Type-Options", "nosniff")
+        self.set_header("Cache-Control", "no-store")
+
+    def compute_etag(self) -> None:
+        return None
+
+    def require_token(self, expected: str) -> None:
+        given = self.request.headers.get(TOKEN_HEADER, "")
+        if not hmac.compare_digest(given.encode(), expected.encode()):
+            raise Refusal(401, f"this needs the right token in {TOKEN_HEADER}")
+
+    def write_error(self, status_code: int, **kwargs: Any) -> None:
+        error = kwargs.get("exc_info", (None, None))[1]
+        self.finish({"error": error.message if isinstance(error, Refusal) else self._reason})
+
+    async def stored(self, change: Callable[[], None]) -> None:
+        """Make a change on the scheduler's thread, and return once it is safe."""
+        done, loop = asyncio.Event(), asyncio.get_running_loop()
+
+        def apply() -> None:
+            change()
+            self.scheduler.after_store(acknowledge)
+
+        def acknowledge() -> None:
+            loop.call_soon_threadsafe(done.set)
+
+        self.scheduler.call(apply)
+        await done.wait()
+
+    async def send_file(self, path: Path) -> None:
+        self.set_header("Content-Type", "application/octet-stream")
+        self.set_header("Content-Length", path.stat().st_size)
+        with path.open("rb") as file:
+            while block := file.read(1 << 18):
+                self.write(block)
+                await self.flush()
+
+
+class NotFound(Handler):
+    def prepare(self) -> None:
+        raise Refusal(404, "no such route")

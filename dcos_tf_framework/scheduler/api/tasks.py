@@ -1,0 +1,102 @@
+"""The routes that wrappers use. Each launch of a task has its own token."""
+
+import json
+from dataclasses import asdict
+from datetime import timedelta
+
+from tornado.locks import Condition
+
+from dcos_tf_wrapper import protocol
+
+from .. import messages
+from .base import Handler, Refusal
+
+
+class TaskHandler(Handler):
+    def prepare(self) -> None:
+        self.task = self.path_args[0]
+        if self.get_query_argument("job", "") != self.run.spec.name:
+            raise Refusal(404, "this is the scheduler of another job")
+        if self.get_query_argument("run", "") != self.run.id:
+            raise Refusal(410, "the job has a new run")
+        try:
+            self.launch = int(self.get_query_argument("launch"))
+            version = int(self.get_query_argument("protocol"))
+        except ValueError:
+            raise Refusal(400, "launch and protocol are numbers") from None
+        self.require_token(self.run.task_token(self.task, self.launch))
+        if version > protocol.VERSION:
+            raise Refusal(400, f"this scheduler speaks protocol {protocol.VERSION}")
+
+
+class Assignment(TaskHandler):
+    def get(self, task: str) -> None:
+        self.write(asdict(messages.assignment_of(self.run, self.scheduler.published, task)))
+
+
+class Code(TaskHandler):
+    async def get(self, task: str) -> None:
+        await self.send_file(self.shared.code)
+
+
+class Order(TaskHandler):
+    async def get(self, task: str) -> None:
+        """Answer at once if the order differs from the one last seen, else when it does."""
+        seen = self.get_query_argument("seen", "")
+        news = self.shared.news.setdefault(task, Condition())
+        patient = True
+        while True:
+            order = self.shared.orders.of(self.scheduler.published, task, self.launch)
+            if order.tag != seen or not patient:
+                self.write(vars(order))
+                return
+            patient = await news.wait(timedelta(seconds=protocol.POLL_SECONDS))
+
+
+class Reports(TaskHandler):
+    async def post(self, task: str) -> None:
+        key = (task, self.launch)
+        last = self.shared.last_report.get(key, 0)
+        try:
+            reports = json.loads(self.request.body)
+            # Events are safe to repeat. Output is not, so its numbers are checked.
+            events = [
+                messages.event_of(report, task, self.launch)
+                for report in reports
+                if report["kind"] != "output"
+            ]
+            output = [
+                (int(report["seq"]), int(report["attempt"]), str(report["text"]))
+                for report in reports
+                if report["kind"] == "output"
+            ]
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise Refusal(400, f"a report is malformed: {error!r}") from None
+        for number, attempt, text in output:
+            if number > last and attempt > 0:
+                self.shared.logs.append(task, attempt, text)
+                self.shared.last_report[key] = number
+
+        def apply() -> None:
+            for event in events:
+                self.scheduler.emit(event)
+
+        if events:
+            await self.stored(apply)
+        self.write({})
+
+
+class Wrapper(Handler):
+    """Open, as the Mesos fetcher sends no token. It is this project's code, not the job's."""
+
+    async def get(self) -> None:
+        await self.send_file(self.shared.wrapper)
+
+
+ROUTES: list[tuple[str, type[Handler]]] = [
+    (r"/v1/tasks/([a-z0-9-]+)/assignment", Assignment),
+    (r"/v1/tasks/([a-z0-9-]+)/code", Code),
+    (r"/v1/tasks/([a-z0-9-]+)/order", Order),
+    (r"/v1/tasks/([a-z0-9-]+)/reports", Reports),
+    (r"/v1/wrapper\.pyz", Wrapper),
+]

@@ -1,0 +1,98 @@
+"""The scheduler: events go through the lifecycle into the store, and its actions to the backend."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from ..backends.base import Backend, Plan
+from ..lifecycle import machine
+from ..lifecycle.actions import Action, Announce, Launch, Release
+from ..lifecycle.draft import Step
+from ..lifecycle.events import Cancel, Event, Tick
+from ..lifecycle.state import Job, TaskState
+from . import records
+from .logs import LogWriter
+from .loop import Loop
+from .store import Store
+
+_LONGEST_SLEEP = 30
+"""Timers follow the wall clock, which runs on while a laptop sleeps."""
+
+
+class Scheduler(Loop):
+    def __init__(self, store: Store, backend: Backend, logs: LogWriter) -> None:
+        super().__init__(store, lambda text: logs.announce(self._job.attempt, text))
+        snapshot = records.decode(self.stored, "the job's state")
+        assert snapshot is not None
+        self.current = snapshot.run
+        self.published = self._job = snapshot.job
+        """The state as last stored. Any thread may read it."""
+        self.on_publish: Callable[[Job, Job, set[str]], None] = lambda old, new, changed: None
+        self._backend = backend
+        self._encoded = snapshot.job
+        self._changed: set[str] = set()
+        self._tick_at = float("inf")
+        self._finishing = False
+
+    def serve(self, plan: Plan) -> None:
+        """Run until the job is at rest. An installed one gets there only by `cancel`."""
+        placed = {
+            task.name: task.launch
+            for task in self._job.tasks.values()
+            if task.held and task.state is not TaskState.PENDING
+        }
+        try:
+            self._take_step(machine.resume(self.current.spec, self._job, time.time()))
+            self._backend.start(self, plan, placed)
+            self.after_store(self._review)
+            self.run()
+        finally:
+            self._backend.close()
+
+    def cancel(self, reason: str, at_once: bool = False) -> None:
+        """Any thread, or a signal handler, may call this."""
+        self.call(partial(self.emit, Cancel(reason, at_once)))
+
+    def emit(self, event: Event) -> None:
+        self._take_step(machine.step(self.current.spec, self._job, event, time.time()))
+
+    def before_store(self) -> None:
+        if self._job is not self._encoded:
+            job, changed = self._job, self._changed
+            self._encoded, self._changed = job, set()
+            self.change(records.encode_job(job, changed))
+            self.after_store(partial(self._publish, job, changed))
+
+    def _take_step(self, step: Step) -> None:
+        self._job = step.job
+        self._changed |= step.changed
+        for action in step.actions:
+            self.after_store(partial(self._perform, action))
+
+    def _perform(self, action: Action) -> None:
+        match action:
+            case Launch():
+                self._backend.launch(action.task, action.launch)
+            case Release():
+                self._backend.release(action.task, action.launch)
+            case Announce():
+                self.say(action.text)
+
+    def _publish(self, job: Job, changed: set[str]) -> None:
+        old, self.published = self.published, job
+        self.on_publish(old, job, changed)
+        self._review()
+
+    def _review(self) -> None:
+        job = self.published
+        if (due := min(job.timers.values(), default=self._tick_at)) < self._tick_at:
+            self._tick_at = min(due, time.time() + _LONGEST_SLEEP)
+            self.call_later(self._tick_at - time.time(), self._tick)
+        if job.at_rest and not job.keeps_watchers and not self._finishing:
+            self._finishing = True
+            self._backend.finish(self.stop)
+
+    def _tick(self) -> None:
+        self._tick_at = float("inf")
+        self.emit(Tick())
+        self.after_store(self._review)

@@ -1,0 +1,120 @@
+"""Each task's output, by attempt, in files of bounded size.
+
+A file is `TASK.ATTEMPT.PART.log`, and each line is the Unix time, a space and the text. Of an
+attempt's parts the first and the last two are kept.
+"""
+
+import contextlib
+import heapq
+import logging
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from dcos_tf_wrapper.outbox import stamped
+
+TIMELINE = "scheduler"
+"""The name under which the scheduler's own account of the job is kept."""
+PART_BYTES = 8 << 20
+_FILE = re.compile(r"(.+)\.(\d+)\.(\d+)\.log")
+
+log = logging.getLogger(__name__)
+
+
+class LogWriter:
+    """One thread may write the timeline while another writes the tasks' output."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+        self._parts = {(task, attempt): part for task, attempt, part in _files(folder)}
+
+    def announce(self, attempt: int, text: str) -> None:
+        log.info("%s", text)
+        self.append(TIMELINE, attempt, stamped(text + "\n"))
+
+    def append(self, task: str, attempt: int, lines: str) -> None:
+        part = self._parts.get((task, attempt), 0)
+        try:
+            with _path(self._folder, task, attempt, part).open("ab") as file:
+                file.write(lines.encode(errors="replace"))
+                full = file.tell() >= PART_BYTES
+            if full:
+                self._parts[task, attempt] = part + 1
+                if part > 1:
+                    _path(self._folder, task, attempt, part - 1).unlink(missing_ok=True)
+        except OSError as error:
+            # Training matters more than its log.
+            log.error("cannot keep the output of %s: %s", task, error)
+
+
+@dataclass(frozen=True)
+class Line:
+    time: float
+    task: str
+    attempt: int
+    text: str
+
+
+class LogReader:
+    """Each `read` gives the lines that are new since the last one, in the order of their times."""
+
+    def __init__(self, folder: Path, task: str | None = None, attempt: int | None = None) -> None:
+        self._folder, self._task, self._attempt = folder, task, attempt
+        self._places: dict[tuple[str, int], tuple[int, int]] = {}
+
+    def read(self) -> Iterator[Line]:
+        streams: dict[tuple[str, int], list[tuple[int, int]]] = {}
+        for (task, attempt, part), size in _files(self._folder).items():
+            wanted = self._task in (None, task) and self._attempt in (None, attempt)
+            if wanted and (part, size) > self._places.get((task, attempt), (0, 0)):
+                streams.setdefault((task, attempt), []).append((part, size))
+        lines = (self._stream(*key, parts) for key, parts in streams.items())
+        return heapq.merge(*lines, key=lambda line: line.time)
+
+    def _stream(self, task: str, attempt: int, parts: list[tuple[int, int]]) -> Iterator[Line]:
+        for part, size in parts:
+            last, offset = self._places.get((task, attempt), (0, 0))
+            gap, offset = part > last + 1, offset if part == last else 0
+            for block in _blocks(_path(self._folder, task, attempt, part), offset, size):
+                offset += len(block)
+                self._places[task, attempt] = part, offset
+                for raw in block.decode(errors="replace").split("\n")[:-1]:
+                    stamp, _, text = raw.partition(" ")
+                    time = float(stamp) if re.fullmatch(r"\d+\.\d+", stamp) else 0
+                    if gap:
+                        gap = False
+                        yield Line(time, task, attempt, "[dcos-tf] output was left out here")
+                    yield Line(time, task, attempt, text)
+
+
+def _blocks(path: Path, start: int, end: int) -> Iterator[bytes]:
+    """Whole lines. No file stays open in between, as there may be thousands."""
+    with contextlib.suppress(FileNotFoundError):
+        while start < end:
+            with path.open("rb") as file:
+                file.seek(start)
+                block = file.read(min(1 << 16, end - start))
+                block += b"" if block.endswith(b"\n") else file.readline()
+            block = block[: block.rfind(b"\n") + 1]
+            if not block:
+                return
+            start += len(block)
+            yield block
+
+
+def _path(folder: Path, task: str, attempt: int, part: int) -> Path:
+    return folder / f"{task}.{attempt}.{part}.log"
+
+
+def _files(folder: Path) -> dict[tuple[str, int, int], int]:
+    """The size of each file, in order."""
+    found = {}
+    with contextlib.suppress(FileNotFoundError), os.scandir(folder) as entries:
+        for entry in entries:
+            if match := _FILE.fullmatch(entry.name):
+                with contextlib.suppress(FileNotFoundError):
+                    found[match[1], int(match[2]), int(match[3])] = entry.stat().st_size
+    return dict(sorted(found.items()))

@@ -1,0 +1,97 @@
+"""Between the lifecycle's values and the messages that wrappers read and write."""
+
+from typing import Any
+
+from dcos_tf_wrapper.protocol import Assignment, Order
+
+from ..lifecycle import events
+from ..lifecycle.actions import Command, command_for
+from ..lifecycle.state import Job
+from ..spec.job import Duty
+from .records import Run
+
+_NONE = type(None)
+_REPORTS: dict[str, tuple[type[events.TaskEvent], dict[str, type | tuple[type, ...]]]] = {
+    "ready": (events.Ready, {"epoch": int, "address": (str, _NONE)}),
+    "started": (events.Started, {"attempt": int, "pid": int}),
+    "finished": (events.Finished, {"attempt": int}),
+    "leaving": (events.Leaving, {}),
+    "broken": (events.Broken, {"reason": str, "detail": str}),
+    "exited": (
+        events.Exited,
+        {
+            "attempt": int,
+            "code": (int, _NONE),
+            "prompted": bool,
+            "reason": str,
+            "detail": str,
+            "fatal": bool,
+            "echo": bool,
+        },
+    ),
+}
+_MAX_TEXT = 8000
+
+
+def event_of(report: dict[str, Any], task: str, launch: int) -> events.TaskEvent:
+    """Raises KeyError or TypeError for a report that must not get into the state."""
+    kind, types = _REPORTS[report["kind"]]
+    facts = {key: report[key] for key in types if key in report}
+    for key, value in facts.items():
+        if not isinstance(value, types[key]):
+            raise TypeError(f"{key} has the wrong type")
+        if isinstance(value, str):
+            facts[key] = value[-_MAX_TEXT:].encode(errors="replace").decode()
+    return kind(task, launch, **facts)
+
+
+def assignment_of(run: Run, job: Job, name: str) -> Assignment:
+    task, service = run.spec.tasks[name], run.spec.service
+    untouched = job.attempt == 1 and not job.tasks[name].attempt
+    return Assignment(
+        job=run.spec.name,
+        task=name,
+        attempt=job.attempt,
+        tf_job=task.role.tf_job,
+        tf_index=task.tf_index,
+        leads=task.leads,
+        decides=task.role.duty is Duty.DECIDES,
+        port=task.role.port,
+        gpus=task.role.gpus,
+        sha256=run.code.sha256,
+        filename=run.code.filename,
+        entry=run.code.entry,
+        context=service["job_context"],
+        args=service["job_args"],
+        env=service["env"],
+        secret_env=list(service["secret_env"]),
+        requirements=run.code.requirements,
+        log_dir=run.log_dir.path,
+        private_log_dir=run.log_dir.private,
+        fresh=run.fresh and untouched,
+        warm_start=service["warm_start"],
+        tf_compat_v1=service["tf_compat_v1"],
+        kill_grace=service["kill_grace"],
+    )
+
+
+class Orders:
+    """Builds the cluster once for each attempt, not once for each task."""
+
+    def __init__(self, run: Run) -> None:
+        self._spec = run.spec
+        self._attempt = 0
+        self._cluster: dict[str, list[str]] = {}
+
+    def of(self, job: Job, name: str, launch: int) -> Order:
+        command, attempt = command_for(job, name, launch)
+        if command is not Command.RUN or not self._spec.tasks[name].in_gang:
+            # The epoch is left out where it means nothing, so that its rise wakes nobody.
+            return Order(command.value, attempt, job.epoch if command is Command.WAIT else 0, {})
+        if self._attempt != job.attempt:
+            self._attempt, self._cluster = job.attempt, {}
+            for task in self._spec.tasks.values():
+                if task.in_cluster:
+                    address = str(job.tasks[task.name].address)
+                    self._cluster.setdefault(str(task.role.tf_job), []).append(address)
+        return Order(command.value, attempt, 0, self._cluster)

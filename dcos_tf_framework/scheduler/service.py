@@ -1,0 +1,86 @@
+"""Puts a scheduler together for the run that a job's home holds."""
+
+import contextlib
+import logging
+import logging.handlers
+import resource
+import socket
+from collections.abc import Callable
+from pathlib import Path
+
+from ..backends import choice
+from ..backends.base import Backend, Plan
+from ..spec.errors import Problem
+from . import bundle
+from .api.base import Shared
+from .api.server import serving
+from .core import Scheduler
+from .home import Home, write_private
+from .logs import LogWriter
+from .messages import Orders
+from .records import Run
+from .store import FileStore
+
+_LEVELS = {"OFF": 100, "FATAL": 50, "ERROR": 40, "WARN": 30, "INFO": 20}
+
+
+def backend_of(home: Home, run: Run) -> Backend:
+    return choice.create(run.target, run.spec, home.site(run.id, Path(run.folder)))
+
+
+class Service:
+    """The caller holds the home's lock."""
+
+    def __init__(self, home: Home, run: Run) -> None:
+        self._home, self._run = home, run
+        self._store = FileStore(home.state)
+        self._backend = backend_of(home, run)
+        self._logs = LogWriter(home.logs(run.id))
+        self.scheduler = Scheduler(self._store, self._backend, self._logs)
+
+    def serve(self, on_ready: Callable[[], None] = lambda: None) -> None:
+        home, run = self._home, self._run
+        _keep_log(home.scheduler_log, run.spec.service["log_level"])
+        _raise_file_limit()
+        wrapper = home.wrapper(run.id)
+        if not wrapper.exists():
+            # Live wrappers import from this file, so an adopted run keeps the one it has.
+            write_private(wrapper, bundle.build())
+        listener, url = self._listen()
+        write_private(home.token_file, f"{run.user_token}\n".encode())
+        write_private(home.url_file, f"{url}\n".encode())
+        shared = Shared(self.scheduler, self._logs, Orders(run), home.code(run.id), wrapper)
+        with contextlib.closing(self._store), serving(listener, shared):
+            self.scheduler.call(lambda: self.scheduler.after_store(on_ready))
+            self.scheduler.serve(Plan(run.id, wrapper, url, home.url_file, run.task_token))
+
+    def _listen(self) -> tuple[socket.socket, str]:
+        """Tasks on a cluster know the scheduler by its port, so it returns to the one it had."""
+        address, host, asked = self._backend.api_address()
+        before = self.scheduler.stored.get("api", {}).get("port", 0)
+        try:
+            listener = socket.create_server((address, asked or before), backlog=4096)
+        except OSError as error:
+            if asked or (before and self._run.target.master != "local"):
+                where = f"{address}:{asked or before}"
+                raise Problem(f"the scheduler cannot listen on {where}: {error.strerror}") from None
+            listener = socket.create_server((address, 0), backlog=4096)
+        port = listener.getsockname()[1]
+        self.scheduler.change({"api": {"port": port}})
+        return listener, f"http://{host}:{port}"
+
+
+def _keep_log(path: Path, level: str) -> None:
+    handler = logging.handlers.RotatingFileHandler(path, maxBytes=4 << 20, backupCount=1)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.getLogger().addHandler(handler)
+    # Only our own lines follow `log_level`. A library's detail would hold tokens and secrets.
+    logging.getLogger("dcos_tf_framework").setLevel(_LEVELS.get(level, logging.DEBUG))
+
+
+def _raise_file_limit() -> None:
+    """Each wrapper keeps a connection open."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        wanted = 16384 if hard == resource.RLIM_INFINITY else min(hard, 16384)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

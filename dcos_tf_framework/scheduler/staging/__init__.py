@@ -1,0 +1,1 @@
+"""Gets a job's bytes once, and checks them before any task starts."""

@@ -1,0 +1,60 @@
+"""Downloads a job by HTTP, with retries and progress."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import requests
+import urllib3
+
+from dcos_tf_wrapper.archive import MAX_BYTES
+
+from ...spec.errors import BadInput, Problem, root_cause
+from ...spec.findings import mask_url
+
+TRIES = 5
+_REPORT_EVERY = 32 << 20
+_PASSING = (408, 425, 429)
+
+
+class _Passing(Exception):
+    """Another try may succeed."""
+
+
+def download(url: str, target: Path, say: Callable[[str], None]) -> None:
+    for number in range(1, TRIES + 1):
+        try:
+            return _once(url, target, say)
+        except (requests.exceptions.SSLError, requests.TooManyRedirects, ValueError) as error:
+            raise BadInput(f"cannot fetch {mask_url(url)}: {root_cause(error)}") from None
+        except (_Passing, requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            failure = f"cannot fetch {mask_url(url)}: {root_cause(error)}"
+        if number == TRIES:
+            raise Problem(f"{failure} ({TRIES} tries)")
+        say(f"{failure}; trying again")
+        time.sleep(0.25 * 2 ** (number - 1))
+
+
+def _once(url: str, target: Path, say: Callable[[str], None]) -> None:
+    headers = {"Accept-Encoding": "identity"}
+    with requests.get(url, headers=headers, stream=True, timeout=(10, 60)) as response:
+        answer = f"the server answered {response.status_code} {response.reason}"
+        if response.status_code >= 500 or response.status_code in _PASSING:
+            raise _Passing(answer)
+        if response.status_code != 200:
+            raise BadInput(f"cannot fetch {mask_url(url)}: {answer}")
+        length = response.headers.get("Content-Length", "")
+        total = int(length) if length.isdecimal() else 0
+        # Some servers call a .tar.gz an encoded tar. Its checksum is that of the file as it is.
+        decode = not response.url.partition("?")[0].endswith("gz")
+        size = 0
+        with target.open("wb") as file:
+            for block in response.raw.stream(1 << 20, decode_content=decode):
+                before, size = size, size + file.write(block)
+                if max(size, total) > MAX_BYTES:
+                    limit = f"the limit of {MAX_BYTES >> 30} GiB"
+                    raise BadInput(f"{mask_url(url)} is larger than {limit}")
+                if size // _REPORT_EVERY > before // _REPORT_EVERY:
+                    say(f"fetched {size >> 20}" + (f" of {total >> 20} MiB" if total else " MiB"))
+        if response.raw.tell() < total:
+            raise _Passing(f"the download ended after {size:,} of {total:,} bytes")

@@ -1,0 +1,87 @@
+"""Packs a folder as a tar. The same files always give the same bytes."""
+
+import os
+import tarfile
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from dcos_tf_wrapper.archive import MAX_BYTES, MAX_ENTRIES
+
+from ...spec.errors import BadInput
+
+_NEVER = (".git", ".hg", ".env", "__pycache__")
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+
+Ignores = tuple[tuple[Path, GitIgnoreSpec], ...]
+
+
+def pack(folder: Path, target: Path, without: Collection[Path]) -> None:
+    """Links are followed, since what they point to will not be beside a task."""
+    skipped = frozenset(path.resolve() for path in without)
+    size = 0
+    with tarfile.open(target, "w") as tar:
+        files = _walk(folder, _ignores_above(folder), skipped | {folder.resolve()})
+        for count, path in enumerate(files, 1):
+            info, stat = tarfile.TarInfo(path.relative_to(folder).as_posix()), path.stat()
+            if path.is_dir():
+                info.type, info.mode = tarfile.DIRTYPE, 0o755
+            else:
+                info.size, info.mode = stat.st_size, 0o755 if stat.st_mode & 0o100 else 0o644
+            size += info.size
+            if count > MAX_ENTRIES or size > MAX_BYTES:
+                raise BadInput(
+                    f"{folder} holds more than the limit of {MAX_ENTRIES:,} files or "
+                    f"{MAX_BYTES >> 30} GiB: name what the job does not need in .gitignore"
+                )
+            if info.isdir():
+                tar.addfile(info)
+            else:
+                with path.open("rb") as file:
+                    tar.addfile(info, file)
+
+
+def _walk(folder: Path, ignores: Ignores, skipped: frozenset[Path]) -> Iterator[Path]:
+    ignores += _ignores_in(folder)
+    for path in sorted(folder.iterdir()):
+        if path.name in _NEVER or path.name.startswith(".env.") or _is_ignored(path, ignores):
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and path.resolve() not in skipped and not _is_environment(path):
+            yield path
+            yield from _walk(path, ignores, skipped | {path.resolve()})
+
+
+def _is_environment(folder: Path) -> bool:
+    return any((folder / mark).exists() for mark in _ENVIRONMENT_MARKS)
+
+
+def _is_ignored(path: Path, ignores: Ignores) -> bool:
+    for base, patterns in reversed(ignores):
+        name = path.relative_to(base).as_posix() + ("/" if path.is_dir() else "")
+        if (verdict := patterns.check_file(name).include) is not None:
+            return verdict
+    return False
+
+
+def _ignores_in(folder: Path) -> Ignores:
+    file = folder / ".gitignore"
+    if not file.is_file():
+        return ()
+    lines = os.fsdecode(file.read_bytes()).removeprefix("\ufeff").splitlines()
+    try:
+        return ((folder, GitIgnoreSpec.from_lines(lines)),)
+    except ValueError as error:
+        raise BadInput(f"{file}: {error}") from None
+
+
+def _ignores_above(folder: Path) -> Ignores:
+    """Those of the repository that the folder is in, unless they name the folder itself."""
+    ignores: Ignores = ()
+    for parent in () if (folder / ".git").exists() else folder.parents:
+        ignores = _ignores_in(parent) + ignores
+        if (parent / ".git").exists():
+            return () if _is_ignored(folder, ignores) else ignores
+    return ()

@@ -1,0 +1,91 @@
+"""From `job_url` to checked bytes and the place where they start."""
+
+import os
+import posixpath
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from dcos_tf_wrapper import archive, entry
+from dcos_tf_wrapper.errors import Unusable
+from dcos_tf_wrapper.protocol import Entry
+from dcos_tf_wrapper.workspace import sha256_of
+
+from ...spec.errors import BadInput
+from ...spec.findings import mask_url
+from ..records import Code
+
+
+def stage(
+    service: Mapping[str, Any],
+    folder: Path,
+    target: Path,
+    without: Collection[Path],
+    say: Callable[[str], None],
+) -> Code:
+    """Write the job's bytes to `target`. A job in a folder leaves out the paths in `without`."""
+    url = service["job_url"]
+    filename = _fetch(url, folder, target, without, say)
+    sha256 = sha256_of(target)
+    if service["job_sha256"] not in ("", sha256):
+        raise BadInput(
+            f"{mask_url(url)} has the SHA-256 {sha256}, "
+            f"and service.job_sha256 is {service['job_sha256']}"
+        )
+    with target.open("rb") as file:
+        if filename.endswith(".py") and archive.looks_like_html(file.read(512)):
+            raise BadInput(f"{mask_url(url)} is a web page, not Python: use the raw file's URL")
+    kind = "script" if service["job_args"] else service["entry"]
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        code = Path(scratch, "job")
+        try:
+            archive.unpack(target, filename, code)
+            found = entry.locate(code, service["job_path"], service["job_name"], kind)
+        except Unusable as error:
+            raise BadInput(f"{mask_url(url)}: {error}") from None
+        return Code(sha256, filename, found, _requirements(code, found, service["requirements"]))
+
+
+def _fetch(
+    url: str, folder: Path, target: Path, without: Collection[Path], say: Callable[[str], None]
+) -> str:
+    """Return the name that the bytes had at their origin."""
+    if not url:
+        raise BadInput("service.job_url is empty: name a .py file, an archive or a folder")
+    scheme, is_url, rest = url.partition("://")
+    if is_url and scheme.lower() in ("http", "https"):
+        from .download import download
+
+        download(url, target, say)
+        return posixpath.basename(unquote(urlsplit(url).path)) or "the download"
+    if is_url and scheme.lower() != "file":
+        raise BadInput(f"service.job_url is {mask_url(url)}: use http(s), file:// or a path")
+    given = unquote(rest.removeprefix("localhost")) if is_url else os.path.expanduser(url)
+    path = Path(os.path.abspath(folder / given))
+    try:
+        if path.is_dir():
+            from .folder import pack
+
+            pack(path, target, [*without, target.parent])
+            return f"{path.name}.tar"
+        if path.stat().st_size > archive.MAX_BYTES:
+            raise BadInput(f"{path} is larger than the limit of {archive.MAX_BYTES >> 30} GiB")
+        shutil.copyfile(path, target)
+    except OSError as error:
+        cause = f"{error.filename or path}: {error.strerror or error}"
+        raise BadInput(f'service.job_url is "{url}": {cause}') from None
+    return path.name
+
+
+def _requirements(code: Path, found: Entry, given: str) -> str:
+    if not given:
+        return ""
+    for start in (found.root, found.path, "."):
+        if (code / start / given).is_file():
+            return posixpath.normpath(f"{start}/{given}")
+    others = sorted(path.relative_to(code).as_posix() for path in code.rglob("*requirements*"))
+    hint = f"it has {', '.join(others[:5])}" if others else "put it in the job's folder or archive"
+    raise BadInput(f'service.requirements is "{given}": the job has no such file; {hint}')

@@ -1,0 +1,109 @@
+"""Records by key, written all together or not at all."""
+
+import contextlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from ..spec.errors import Problem
+
+VERSION = 1
+"""Of the records, and of the folder around them."""
+_APPLICATION = int.from_bytes(b"dctf", "big")
+
+
+class Store(Protocol):
+    def load(self) -> dict[str, Any]: ...
+
+    def write(self, changes: Mapping[str, Any]) -> None:
+        """Return once the changes would survive a crash. A value of None deletes its key."""
+
+    def close(self) -> None: ...
+
+
+class FileStore:
+    """A SQLite file. Any number of processes may read it while one writes."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._connection: sqlite3.Connection | None = None
+
+    def load(self) -> dict[str, Any]:
+        if not self._path.exists():
+            return {}
+        with self._errors("read"):
+            connection = self._connect()
+            if not self._is_set_up(connection):
+                return {}
+            rows = connection.execute("SELECT key, value FROM records").fetchall()
+            return {key: json.loads(value) for key, value in rows}
+
+    def write(self, changes: Mapping[str, Any]) -> None:
+        kept = [(key, json.dumps(value)) for key, value in changes.items() if value is not None]
+        deleted = [(key,) for key, value in changes.items() if value is None]
+        with self._errors("write"):
+            if not self._path.exists():
+                os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
+            connection = self._connect()
+            new = not self._is_set_up(connection)
+            if new:
+                connection.execute("PRAGMA journal_mode = WAL")
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                if new:
+                    connection.execute("CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT)")
+                    connection.execute(f"PRAGMA application_id = {_APPLICATION}")
+                    connection.execute(f"PRAGMA user_version = {VERSION}")
+                connection.executemany("REPLACE INTO records VALUES (?, ?)", kept)
+                connection.executemany("DELETE FROM records WHERE key = ?", deleted)
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self._connection = sqlite3.connect(
+                f"{self._path.as_uri()}?mode=rw",
+                uri=True,
+                timeout=30,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+            self._connection.execute("PRAGMA synchronous = FULL")
+        return self._connection
+
+    def _is_set_up(self, connection: sqlite3.Connection) -> bool:
+        application, version, tables = connection.execute(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
+            "FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if not tables:
+            return False
+        if application != _APPLICATION:
+            raise sqlite3.DatabaseError("it is another program's database")
+        require_known(version, str(self._path))
+        return True
+
+    @contextlib.contextmanager
+    def _errors(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.OperationalError, OSError) as error:
+            raise Problem(f"cannot {verb} {self._path}: {error}") from None
+        except (sqlite3.DatabaseError, ValueError) as error:
+            raise Problem(
+                f"{self._path} is damaged ({error}). It was left as it is; "
+                "move it away to start the job's record anew"
+            ) from None
+
+
+def require_known(version: int, where: str) -> None:
+    if version > VERSION:
+        raise Problem(
+            f"{where} has format {version}, and this dcos-tf reads up to {VERSION}: upgrade dcos-tf"
+        )
