@@ -1,0 +1,125 @@
+"""Jobs from outside. These tests use only the command line, and run on every backend."""
+
+import json
+
+from harness import is_alive
+
+HELD = "print('hello from', TASK); sign(TASK, os.getpid()); wait_for('go'); print('bye')"
+SAVES = """
+    folder = Path(os.environ["DCOS_TF_LOG_DIR"], "model")
+    folder.mkdir(exist_ok=True)
+    (folder / "weights").write_text("42")
+    sign("saved")
+    wait_for("go")
+"""
+
+
+def test_install_status_logs_wait_and_uninstall(anywhere):
+    name = "dev/tf/My_job.1"
+    anywhere("install", anywhere.job(HELD, name=f"/{name}", workers=2)).expect(0)
+    follower = anywhere.start("logs", name, "-f")
+    follower.wait_for(r"worker-1 +\| hello from worker-1")
+
+    status = anywhere.status(f"/{name}")
+    assert (status["name"], status["state"], status["attempt"]) == (name, "running", 1)
+    assert status["tensorboard_url"] is None
+    assert [(t["state"], t["exit_code"]) for t in status["tasks"]] == [("running", None)] * 2
+    assert status["tasks"][1]["address"] in anywhere("status", name).expect(0)
+    assert name in anywhere("list").expect(0)
+
+    anywhere.sign("go")
+    assert f"{name} succeeded" in anywhere("wait", name).expect(0)
+    assert follower.finish().expect(0).count("| bye") == 2
+    assert anywhere.logs(name, "worker-0") == "hello from worker-0\nbye\n"
+    assert anywhere.status(name)["scheduler_alive"]
+
+    anywhere("uninstall", name).expect(0)
+    assert json.loads(anywhere("list", "--json").expect(0)) == []
+    assert "no job named" in anywhere("status", name).expect(2)
+    assert list((anywhere.home / "jobs").iterdir()) == []
+
+
+def test_wait_exits_with_a_failure_and_the_name_can_run_again(anywhere):
+    job = anywhere.job("sys.exit(not (SIGNS / 'mended').exists())", max_restarts=0)
+    anywhere("install", job).expect(0)
+    anywhere("wait", "job").expect(1)
+    anywhere.sign("mended")
+    anywhere("run", job).expect(0)
+
+
+def test_uninstall_stops_a_running_job_and_spares_shared_storage(anywhere, tmp_path):
+    job = anywhere.job(SAVES, shared_filesystem=f"{tmp_path}/shared/{{name}}")
+    run = anywhere.start("run", job)
+    anywhere.wait_for_sign("saved")
+    anywhere("uninstall", "job").expect(0)
+    assert "job was cancelled" in run.finish().expect(130)
+    assert (tmp_path / "shared/job/model/weights").read_text() == "42"
+
+
+def test_uninstall_works_when_the_scheduler_is_dead(anywhere):
+    run = anywhere.start("run", anywhere.job(HELD))
+    pid = anywhere.wait_for_sign("worker-0")
+    run.kill()
+    anywhere("uninstall", "job").expect(0)
+    assert not is_alive(pid)
+
+
+def test_jobs_run_side_by_side_but_a_live_name_is_refused(anywhere):
+    source = "sign(os.environ['ME']); wait_for('go')"
+    jobs = [anywhere.job(source, name=name, env={"ME": name}) for name in ("one", "two")]
+    runs = [anywhere.start("run", job) for job in jobs]
+    anywhere.wait_for_sign("one")
+    anywhere.wait_for_sign("two")
+    assert len({anywhere.tasks(name)["worker-0"]["address"] for name in ("one", "two")}) == 2
+    for command in ("run", "install"):
+        assert "one is running already" in anywhere(command, jobs[0]).expect(2)
+    anywhere.sign("go")
+    assert [run.finish().code for run in runs] == [0, 0]
+
+
+def test_after_a_crash_the_same_command_adopts_the_job(anywhere):
+    job = anywhere.job(HELD + "; sign(TASK + '.done')", workers=2)
+    first = anywhere.start("run", job)
+    anywhere.wait_for_sign("worker-0")
+    anywhere.wait_for_sign("worker-1")
+    first.kill()
+    assert "its scheduler has ended" in anywhere("wait", "job").expect(1)
+    assert "worker.count" in anywhere("run", job, "--set", "worker.count=3").expect(2)
+
+    anywhere.sign("go")
+    anywhere.wait_for_sign("worker-1.done")
+    assert "adopting job" in anywhere("run", job).expect(0)
+    assert anywhere.status()["attempt"] == 1
+    assert anywhere.logs("job", "worker-1").endswith("hello from worker-1\nbye\n")
+
+
+def test_cp_copies_results_during_and_after_a_job(anywhere, tmp_path):
+    run = anywhere.start("run", anywhere.job(SAVES))
+    anywhere.wait_for_sign("saved")
+    anywhere("cp", "job:model/weights", "during.txt").expect(0)
+    assert (tmp_path / "during.txt").read_text() == "42"
+    anywhere.sign("go")
+    assert "That is the only copy" in run.finish().expect(0)
+
+    anywhere("cp", "job:", "all").expect(0)
+    assert (tmp_path / "all/model/weights").read_text() == "42"
+    anywhere("cp", "job:/model", "into/").expect(0)
+    assert (tmp_path / "into/model/weights").read_text() == "42"
+    assert "log_dir has no nothing" in anywhere("cp", "job:nothing", "x").expect(2)
+    assert "leaves log_dir" in anywhere("cp", "job:../state.db", "x").expect(2)
+
+
+def test_bad_input_exits_2_before_anything_starts(anywhere):
+    job = anywhere.job("sign('ran')")
+    for override, cause in [
+        ("worker.count=many", 'worker.count is "many": use a whole number'),
+        ("job_name=tarin", '"job_name": "train"'),
+        ("job_url=absent.zip", "No such file"),
+        ("job_sha256=" + "0" * 64, "has the SHA-256"),
+        ("requirements=absent.txt", "the job has no such file"),
+    ]:
+        out = anywhere("run", job, "--set", override).expect(2)
+        assert cause in out
+        assert "Traceback" not in out
+    assert json.loads(anywhere("list", "--json").expect(0)) == []
+    assert list(anywhere.signs.iterdir()) == []

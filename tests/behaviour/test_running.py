@@ -1,0 +1,164 @@
+"""What a job is given. These tests use only the command line, and run on every backend."""
+
+import json
+import re
+import zipfile
+
+from harness import PRELUDE
+
+SHOW = """
+sign(TASK, json.dumps({"env": dict(os.environ), "argv": sys.argv[1:], "files": os.listdir()}))
+wait_for(*os.environ["EVERYONE"].split())
+"""
+
+
+def seen(cli, task):
+    return json.loads(cli.wait_for_sign(task))
+
+
+def test_every_task_gets_the_same_cluster_and_its_own_place_in_it(anywhere):
+    places = {
+        "chief-0": ("chief", 0),
+        "worker-0": ("worker", 0),
+        "worker-1": ("worker", 1),
+        "parameter-server-0": ("ps", 0),
+        "evaluator-0": ("evaluator", 0),
+    }
+    sections = {"chief": {"count": 1}, "evaluator": {"count": 1}}
+    job = anywhere.job(SHOW, workers=2, ps=1, sections=sections, env={"EVERYONE": " ".join(places)})
+    anywhere("run", job).expect(0)
+
+    address = {name: task["address"] for name, task in anywhere.tasks().items()}
+    assert address["evaluator-0"] is None
+    assert len(set(address.values())) == 5
+    cluster = {
+        "chief": [address["chief-0"]],
+        "worker": [address["worker-0"], address["worker-1"]],
+        "ps": [address["parameter-server-0"]],
+    }
+    for name, (kind, index) in places.items():
+        env = seen(anywhere, name)["env"]
+        task = {"type": kind, "index": index}
+        assert json.loads(env["TF_CONFIG"]) == {"cluster": cluster, "task": task}
+        assert (env["DCOS_TF_TASK"], env["DCOS_TF_ATTEMPT"]) == (name, "1")
+        assert "DCOS_TF_TOKEN" not in env
+
+
+def test_arguments_are_filled_in_and_stay_text(anywhere):
+    awkward = "$(touch x); `id` 'a' \"b\" {other} {{x}}\nü"
+    args = ["{job_name}:{task_index}", "{worker_hosts}", "[{ps_hosts}]", "{log_dir}", awkward]
+    job = anywhere.job(SHOW, job_args=args, env={"EVERYONE": "", "AWKWARD": awkward})
+    anywhere("run", job).expect(0)
+
+    got, address = seen(anywhere, "worker-0"), anywhere.tasks()["worker-0"]["address"]
+    assert got["argv"] == ["worker:0", address, "[]", got["env"]["DCOS_TF_LOG_DIR"], awkward]
+    assert got["env"]["AWKWARD"] == awkward
+    assert list(json.loads(got["env"]["TF_CONFIG"])["cluster"]) == ["worker"]
+
+
+def test_main_gets_what_it_asks_for_by_name(anywhere):
+    source = """
+        def main(context, log_dir):
+            sign("got", json.dumps([context, log_dir == os.environ["DCOS_TF_LOG_DIR"]]))
+    """
+    job = anywhere.job(source, job_context='{"rate": 0.5, "text": "{{x}}\\n"}')
+    anywhere("run", job, "--set", "job_context.steps=7").expect(0)
+    context = {"rate": 0.5, "text": "{{x}}\n", "steps": 7}
+    assert json.loads(anywhere.wait_for_sign("got")) == [context, True]
+
+
+def test_a_job_runs_in_its_archive_with_job_path_importable(anywhere):
+    job = anywhere.job("", job_url="job.zip", job_path="top/training/", job_name="train.py")
+    with zipfile.ZipFile(job.with_name("job.zip"), "w") as archive:
+        archive.writestr("top/data.txt", "digits")
+        archive.writestr("top/training/helper.py", "NAME = 'top/data.txt'")
+        source = "import helper\nprint('read', open(helper.NAME).read())"
+        archive.writestr("top/training/train.py", PRELUDE + source)
+        archive.writestr("__MACOSX/top/._data.txt", "")
+    assert re.search(r"worker-0 +\| read digits", anywhere("run", job).expect(0))
+
+
+def test_later_attempts_run_the_bytes_that_the_first_did(anywhere):
+    job = anywhere.job("print('original'); sign('up'); wait_for('go'); sys.exit(ATTEMPT == 1)")
+    run = anywhere.start("run", job)
+    anywhere.wait_for_sign("up")
+    job.with_name("train.py").write_text("print('edited')")
+    anywhere.sign("go")
+    run.finish().expect(0)
+    assert anywhere.logs("job", "worker-0", attempt=2) == "original\n"
+
+
+def test_secrets_reach_the_job_and_nothing_else(anywhere):
+    secret = "hunter2-first\nhunter2-second"
+    source = """
+        key = os.environ["KEY"]
+        sign("key", key)
+        print(key, repr(key), flush=True)
+        raise ValueError(key)
+    """
+    job = anywhere.job(source, secret_env={"KEY": "MY_KEY"}, max_restarts=0)
+    assert "MY_KEY" in anywhere("run", job).expect(2)
+
+    shown = anywhere("run", job, env={"MY_KEY": secret}).expect(1)
+    assert anywhere.wait_for_sign("key") == secret
+    assert "ValueError: ********" in shown
+    shown += anywhere("logs", "job").out + anywhere("status", "job", "--json").out
+    assert "hunter2" not in shown
+    for file in anywhere.home.rglob("*"):
+        assert not file.is_file() or b"hunter2" not in file.read_bytes(), file
+
+
+def test_requirements_are_installed_over_the_tasks_python(anywhere):
+    source = "import greeting, pytest\nprint(greeting.WORD)"
+    job = anywhere.job(source, workers=2, job_url=".", requirements="requirements.txt")
+    wheel = job.with_name("greeting-1.0-py3-none-any.whl")
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("greeting.py", "WORD = 'installed'")
+        about = "greeting-1.0.dist-info"
+        archive.writestr(f"{about}/METADATA", "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0")
+        archive.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr(f"{about}/RECORD", "")
+    job.with_name("requirements.txt").write_text(f"--no-index\n./{wheel.name}\n")
+    assert len(re.findall(r"\| installed$", anywhere("run", job).expect(0), re.M)) == 2
+
+    job.with_name("requirements.txt").write_text("--no-index\nno-such-thing\n")
+    anywhere("run", job).expect(1)
+    status = anywhere.status()
+    assert re.search("installing requirements.txt failed: .*no-such-thing", status["reason"])
+    assert status["attempt"] == 1
+
+
+def test_a_new_run_resumes_unless_it_is_fresh(anywhere):
+    source = """
+        runs = Path(os.environ["DCOS_TF_LOG_DIR"], "runs")
+        with runs.open("a") as file:
+            file.write("x")
+        print("runs:", runs.read_text() + ".")
+    """
+    job = anywhere.job(source)
+    assert "resuming" not in anywhere("run", job).expect(0)
+
+    second = anywhere("run", job, "--set", "max_restarts=9").expect(0)
+    assert "runs: xx." in second
+    assert "the code is the same, the options are changed (service.max_restarts)" in second
+
+    job.with_name("train.py").write_text(job.with_name("train.py").read_text() + "# edited")
+    assert "the code is changed" in anywhere("run", job).expect(0)
+
+    fresh = anywhere("run", job, "--fresh").expect(0)
+    assert "runs: x." in fresh
+    assert "old contents of log_dir are now in" in fresh
+
+
+def test_output_arrives_whole_and_cannot_steer_the_terminal(anywhere):
+    source = r"""
+        for number in range(20000):
+            print("line", number)
+        os.write(2, b"\x1b]0;title\x07 \xff caf\xc3\xa9\n")
+        os.write(1, b"no newline")
+        os.kill(os.getpid(), signal.SIGKILL)
+    """
+    anywhere("run", anywhere.job(source, max_restarts=0)).expect(1)
+    lines = anywhere.logs("job", "worker-0").splitlines()
+    assert lines[:-2] == [f"line {number}" for number in range(20000)]
+    assert lines[-2:] == ["\\x1b]0;title\\x07 \ufffd café", "no newline"]

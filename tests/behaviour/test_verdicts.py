@@ -1,0 +1,198 @@
+"""How jobs end and restart. These tests use only the command line, and run on every backend."""
+
+import re
+import signal
+
+import pytest
+
+from harness import is_alive, until
+
+CHIEF = {"chief": {"count": 1}}
+
+
+def states(cli):
+    return {name: task["state"] for name, task in cli.tasks().items()}
+
+
+def test_a_job_that_raises_exits_1_with_its_own_traceback(anywhere):
+    source = """
+        def divide():
+            return 1 / 0
+
+        def main(log_dir):
+            try:
+                divide()
+            except ZeroDivisionError as error:
+                raise ValueError("no good") from error
+    """
+    out = anywhere("run", anywhere.job(source, max_restarts=1)).expect(1)
+    assert "job failed on attempt 2: worker-0 raised ValueError: no good" in out
+    assert "ZeroDivisionError" in out
+    assert {path.rpartition("/")[2] for path in re.findall('File "(.*?)"', out)} == {"train.py"}
+    status = anywhere.status()
+    assert (status["state"], status["tasks"][0]["exit_code"]) == ("failed", 1)
+    assert "in divide" in status["detail"]
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [("import no_such_module", "ModuleNotFoundError"), ("def broken(:", "SyntaxError")],
+)
+def test_what_a_restart_cannot_mend_fails_at_once(anywhere, source, cause):
+    out = anywhere("run", anywhere.job(source)).expect(1)
+    assert f"job failed: worker-0 raised {cause}" in out
+    assert "dcos_tf_wrapper" not in out
+
+
+@pytest.mark.parametrize(
+    ("task", "ending", "reason", "code"),
+    [
+        ("chief-0", "sys.exit(3)", "exited with code 3", 3),
+        ("worker-0", "os._exit(4)", "exited with code 4", 4),
+        ("worker-0", "os.abort()", "was killed by SIGABRT", -6),
+        ("parameter-server-0", "os.kill(os.getpid(), 9)", "was killed by SIGKILL", -9),
+        ("evaluator-0", "sys.exit('no data')", "exited: no data", 1),
+    ],
+)
+def test_any_failing_task_fails_the_job_and_is_named(anywhere, task, ending, reason, code):
+    source = f"if TASK == {task!r}: {ending}\nblock()"
+    job = anywhere.job(source, ps=1, sections={**CHIEF, "evaluator": {"count": 1}}, max_restarts=0)
+    assert f"job failed: {task} {reason}" in anywhere("run", job).expect(1)
+    tasks = anywhere.tasks()
+    failed = tasks.pop(task)
+    assert (failed["state"], failed["exit_code"]) == ("failed", code)
+    assert {peer["state"] for peer in tasks.values()} == {"stopped"}
+
+
+def test_a_blocked_parameter_server_is_stopped_when_the_workers_are_done(anywhere):
+    source = """
+        sign(TASK, os.getpid())
+        block() if TASK == "parameter-server-0" else wait_for("parameter-server-0")
+    """
+    anywhere("run", anywhere.job(source, workers=2, ps=1, drain_timeout=9999)).expect(0)
+    assert not is_alive(anywhere.wait_for_sign("parameter-server-0"))
+    assert list(states(anywhere).values()) == ["succeeded", "succeeded", "stopped"]
+    assert anywhere.status()["warnings"] == []
+
+
+def test_a_parameter_server_that_ends_early_does_not_hang_the_job(anywhere):
+    job = anywhere.job("TASK == 'worker-0' and block()", ps=1, drain_timeout=0, max_restarts=0)
+    assert "parameter-server-0 exited with code 0, but" in anywhere("run", job).expect(1)
+
+
+def test_without_a_chief_every_worker_must_end_well(anywhere):
+    source = "if TASK == 'worker-1': wait_for('go'); sys.exit(1)"
+    run = anywhere.start("run", anywhere.job(source, workers=2, max_restarts=0))
+    run.wait_for("attempt 1 starts")
+    until(lambda: states(anywhere)["worker-0"] == "succeeded")
+    assert anywhere.status()["state"] == "running"
+    anywhere.sign("go")
+    assert "job failed: worker-1" in run.finish().expect(1)
+
+
+def test_after_the_chief_others_may_finish_and_their_failures_only_warn(anywhere):
+    source = """
+        if TASK != "chief-0":
+            wait_for("go")
+            print("last evaluation")
+            sys.exit(TASK == "worker-0")
+    """
+    sections = {**CHIEF, "evaluator": {"count": 1}}
+    run = anywhere.start("run", anywhere.job(source, sections=sections, drain_timeout=9999))
+    run.wait_for("attempt 1 starts")
+    until(lambda: states(anywhere)["chief-0"] == "succeeded")
+    anywhere.sign("go")
+    assert "warning: worker-0 exited with code 1 after the job had" in run.finish().expect(0)
+    assert anywhere.logs("job", "evaluator-0") == "last evaluation\n"
+
+
+def test_a_task_that_never_ends_is_stopped_after_the_drain_and_named(anywhere):
+    source = """
+        if TASK == "chief-0":
+            wait_for("stubborn")
+        else:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            sign("stubborn", os.getpid())
+            block()
+    """
+    job = anywhere.job(source, sections=CHIEF, drain_timeout=0.2, kill_grace=0.2)
+    assert "warning: stopping worker-0" in anywhere("run", job).expect(0)
+    assert not is_alive(anywhere.wait_for_sign("stubborn"))
+
+
+def test_the_gang_restarts_as_one_in_place_after_the_old_one_is_dead(anywhere):
+    source = """
+        if ATTEMPT == 1:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            sign(TASK, os.getpid())
+            block()
+        old = [(SIGNS / ("worker-%d" % index)).read_text() for index in range(3)]
+        print("attempt", ATTEMPT, "finds", [pid for pid in old if os.path.exists("/proc/" + pid)])
+    """
+    run = anywhere.start("run", anywhere.job(source, workers=3, kill_grace=9999))
+    for index in range(3):
+        anywhere.wait_for_sign(f"worker-{index}")
+    before = [task["address"] for task in anywhere.tasks().values()]
+    anywhere.kill_task("job", "worker-1")
+
+    assert run.finish().expect(0).count("attempt 2 finds []") == 3
+    status = anywhere.status()
+    assert (status["attempt"], status["restarts"]) == (2, 1)
+    assert [f["reason"] for f in status["failures"]] == ["worker-1 was killed by SIGKILL"]
+    assert [task["address"] for task in status["tasks"]] == before
+
+
+def test_with_restart_policy_task_only_the_failed_worker_restarts(anywhere):
+    source = """
+        print("attempt", ATTEMPT)
+        if TASK == "worker-1":
+            sys.exit(1) if ATTEMPT == 1 else sign("back")
+        wait_for("back")
+    """
+    anywhere("run", anywhere.job(source, workers=2, restart_policy="task")).expect(0)
+    assert anywhere.logs("job", "worker-0") == "attempt 1\n"
+    assert anywhere.logs("job", "worker-1") == "attempt 1\nattempt 2\n"
+
+
+def test_the_deadline_fails_a_job(anywhere):
+    out = anywhere("run", anywhere.job("block()", deadline=0.5)).expect(1)
+    assert "the deadline of 0.5 s has passed" in out
+
+
+def test_ctrl_c_reaches_the_jobs_own_handler_and_exits_130(anywhere):
+    source = """
+        def save(*_):
+            print("saved")
+            sys.exit(0)
+
+        signal.signal(signal.SIGTERM, save)
+        sign("up")
+        block()
+    """
+    run = anywhere.start("run", anywhere.job(source))
+    anywhere.wait_for_sign("up")
+    run.signal(signal.SIGINT)
+    assert "| saved" in run.finish().expect(130)
+    assert anywhere.status()["state"] == "cancelled"
+
+
+def test_a_second_ctrl_c_skips_the_grace(anywhere):
+    source = "signal.signal(signal.SIGTERM, lambda *_: sign('asked')); sign('up'); block()"
+    run = anywhere.start("run", anywhere.job(source, kill_grace=9999))
+    anywhere.wait_for_sign("up")
+    run.signal(signal.SIGINT)
+    anywhere.wait_for_sign("asked")
+    run.signal(signal.SIGINT)
+    run.finish().expect(130)
+
+
+def test_no_descendant_outlives_its_attempt(anywhere):
+    source = """
+        if ATTEMPT == 2:
+            print("alive:", os.path.exists("/proc/" + (SIGNS / "1").read_text().strip()))
+        daemon = "setsid env -i sleep 9999 >/dev/null 2>&1 & echo $!"
+        sign(str(ATTEMPT), subprocess.check_output(daemon, shell=True, cwd="/").decode())
+        sys.exit(ATTEMPT == 1)
+    """
+    assert "alive: False" in anywhere("run", anywhere.job(source)).expect(0)
+    assert not is_alive(anywhere.wait_for_sign("2"))
