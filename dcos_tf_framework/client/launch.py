@@ -5,7 +5,7 @@ import os
 import secrets
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -44,7 +44,7 @@ def claim(
     spec = from_options(options.values)
     home, run_id = Home(spec.name), time.strftime("%Y%m%d-%H%M%S-") + secrets.token_hex(4)
     backend = choice.create(target, spec, home.site(run_id, options.folder))
-    for warning in (*options.warnings, *backend.check()):
+    for warning in (*options.warnings, *_without_effect(spec.service), *backend.check()):
         say(f"warning: {warning}")
     log_dir = backend.log_dir()
     if fresh:
@@ -106,6 +106,18 @@ def _locked(home: Home, before: Snapshot | None) -> Iterator[int]:
         yield lock
     finally:
         os.close(lock)
+
+
+def _without_effect(service: Mapping[str, Any]) -> list[str]:
+    used = {
+        "stall_timeout": service["stall_timeout"],
+        "hdfs": any(service["hdfs"].values()),
+        "gcs_key": service["gcs_key"],
+        "use_gcs_key_secret": service["use_gcs_key_secret"],
+        "security.kerberos": service["security"]["kerberos"]["enabled"],
+        "service_account_secret": service["service_account_secret"],
+    }
+    return [f"service.{key} has no effect in this release" for key in used if used[key]]
 
 
 def _taken(home: Home) -> BadInput:
