@@ -28,7 +28,10 @@ def build_model(learning_rate: float) -> tf.keras.Model:
 
 def checkpoint(model: tf.keras.Model) -> tf.train.Checkpoint:
     # Not the whole model: reading its metrics is an all-reduce, and only one worker saves.
-    return tf.train.Checkpoint(layers=model.layers, optimizer=model.optimizer)
+    state = tf.train.Checkpoint(layers=model.layers, optimizer=model.optimizer)
+    # Made on first use. Inside `fit` it would be mirrored, which takes every worker.
+    state.save_counter.assign(0)
+    return state
 
 
 def train(log_dir: str, context: dict[str, Any]) -> None:
