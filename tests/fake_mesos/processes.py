@@ -1,0 +1,40 @@
+"""Finding and ending the processes that a cluster started."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from .waiting import wait_for
+
+
+def running_under(folder):
+    """The processes of every task whose sandbox is, or lies under, `folder`.
+
+    A task's descendants are known by the variable that they inherit, so one that has left both
+    its parent and its session is still found.
+    """
+    found = set()
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            sandbox = process.environ().get("MESOS_SANDBOX")
+            if sandbox and Path(sandbox).is_relative_to(folder):
+                found.update([process, *process.children(recursive=True)])
+    return found
+
+
+def signal_all(processes, number):
+    # Oldest first, or a shell would see its child die and exit with a status of its own.
+    for process in sorted(processes, key=lambda each: (each.create_time(), each.pid)):
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+
+
+def kill_under(folder):
+    def none_left():
+        found = running_under(folder)
+        signal_all(found, 9)
+        return not found
+
+    wait_for(none_left, f"the processes under {folder} to end")

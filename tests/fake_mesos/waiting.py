@@ -1,0 +1,13 @@
+"""Waiting for a condition, with a deadline and a reason."""
+
+import time
+
+
+def wait_for(condition, what, timeout=60):
+    """Return the first true value of `condition()`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout} s for {what}")
+        time.sleep(0.03)
+    return value
