@@ -61,6 +61,6 @@ def _row(row: Any) -> list[str]:
     if operator in ("LIKE", "UNLIKE"):
         try:
             re.compile(value)
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"{operator} needs a regular expression: {error}") from None
     return [field, operator, value] if value else [field, operator]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .schema import SCHEMA, Schema, child, walk
+from .schema import walk
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 Key = Sequence[str | int]
 
 MASK = "********"
+_SECRETS = {path.rpartition(".")[2] for path, schema in walk().items() if schema.get("secret")}
 _TYPES = {
     "string": "text in double quotes",
     "integer": "a whole number",
@@ -26,18 +27,19 @@ _TYPES = {
 
 def mask_url(url: str) -> str:
     """Hide the parts of a URL that may be credentials: its user part and its query."""
-    url = re.sub(r"(?<=://)[^/?#\s]*@", MASK + "@", url)
+    # People paste passwords with "/", "?" or "#" in them. Only a port ends the host instead.
+    url = re.sub(r"(?<=://)(?:[^/?#\s:\[]*:(?!\d*[/?#])\S*|[^/?#\s]*)@", MASK + "@", url)
     return re.sub(r"(://[^?\s]*\?)\S+", r"\1" + MASK, url)
 
 
-def masked(value: Any, schema: Schema = SCHEMA) -> Any:
-    """A copy of an options value that is safe to show."""
-    if schema.get("secret") and value:
+def masked(value: Any, key: str | int = "") -> Any:
+    """A copy of an options value that is safe to show, even if a secret is in the wrong place."""
+    if key in _SECRETS and value:
         return MASK
     if isinstance(value, dict):
-        return {key: masked(inner, child(schema, key)) for key, inner in value.items()}
+        return {name: masked(inner, name) for name, inner in value.items()}
     if isinstance(value, list):
-        return [masked(inner, child(schema, 0)) for inner in value]
+        return [masked(inner) for inner in value]
     return mask_url(value) if isinstance(value, str) else value
 
 
@@ -47,10 +49,7 @@ def dotted(key: Key) -> str:
 
 
 def wrong_value(key: Key, value: Any, fix: str) -> str:
-    schema = SCHEMA
-    for part in key:
-        schema = child(schema, part)
-    shown = json.dumps(masked(value, schema), ensure_ascii=False)
+    shown = json.dumps(masked(value, key[-1] if key else ""), ensure_ascii=False)
     if len(shown) > 80:
         shown = shown[:77] + "..."
     return f"{dotted(key)} is {shown}: {fix}"
@@ -74,8 +73,12 @@ def schema_error(error: "ValidationError") -> str:
             fix = f"use at most {limit} characters"
         case "pattern":
             fix = f"use {schema['expected']}"
+        case "required":
+            fix = f"give it {', '.join(limit)}"
         case _:
             fix = error.message
+    if "propertyNames" in error.schema_path:
+        return f"{dotted(error.absolute_path)} has the key {json.dumps(error.instance)}: {fix}"
     return wrong_value(list(error.absolute_path), error.instance, fix)
 
 
@@ -83,6 +86,11 @@ def unknown_key(key: Key, siblings: Sequence[str]) -> str:
     """Name the nearest key: the same word at another level, or else the closest spelling."""
     word, parent = str(key[-1]), list(key[:-1])
     known = walk()
+    if dotted(key) in known:
+        return f"{dotted(key)} is written as one key: nest an object for each part of its name"
+    if not re.fullmatch(r"[\w$.-]+", word, re.ASCII):
+        # Quotes and escapes show what the eye would miss, such as a space at the end.
+        key = [*parent, json.dumps(word)]
     close = difflib.get_close_matches(word.lower(), siblings, n=1, cutoff=0.75)
     moved = [path for path in known if f".{path}".endswith(f".{word}")]
     if close and len(moved) != 1:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from .errors import BadInput
 
 MAX_BYTES = 512 * 1024
 MAX_DEPTH = 32
+_TOKEN = re.compile(r'("(?:\\.|[^"\\])*")(\s*:)?|[{}]|NaN|-?Infinity|-?\d[\d.eE+-]*')
 
 
 def read(path: Path) -> Any:
@@ -24,8 +26,8 @@ def read(path: Path) -> Any:
         text = data.decode(json.detect_encoding(data))
         return parse(text.replace("\r\n", "\n").replace("\r", "\n"))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
+        line, encoding = data.count(b"\n", 0, error.start) + 1, error.encoding.upper()
+        raise BadInput(f"{path}: line {line} is not {encoding}; save the file as UTF-8") from None
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
 
@@ -33,9 +35,8 @@ def read(path: Path) -> Any:
 def parse(text: str) -> Any:
     """Parse JSON, or raise a ValueError that says where and why it is broken."""
     try:
-        value = json.loads(
-            text, object_pairs_hook=_unique, parse_constant=_finite, parse_float=_finite
-        )
+        value = json.loads(text)
+        _check_tokens(text)
     except json.JSONDecodeError as error:
         raise ValueError(f"line {error.lineno}, column {error.colno}: {_explain(error)}") from None
     except RecursionError:
@@ -44,19 +45,22 @@ def parse(text: str) -> Any:
     return value
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = {}
-    for key, value in pairs:
-        if key in found:
-            raise ValueError(f"the key {json.dumps(key)} is repeated; keep only one")
-        found[key] = value
-    return found
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text} is not a finite number")
-    return number
+def _check_tokens(text: str) -> None:
+    """Refuse what `json` lets pass. Its hooks could too, but they are not told the place."""
+    objects: list[set[str]] = []
+    for token in _TOKEN.finditer(text):
+        if token[0] == "{":
+            objects.append(set())
+        elif token[0] == "}":
+            objects.pop()
+        elif token[2]:
+            if (key := json.loads(token[1])) in objects[-1]:
+                problem = f"the key {json.dumps(key)} is repeated; keep only one"
+                raise json.JSONDecodeError(problem, text, token.start())
+            objects[-1].add(key)
+        elif not token[1] and not math.isfinite(float(token[0])):
+            problem = f"{token[0][:20]} is not a finite number"
+            raise json.JSONDecodeError(problem, text, token.start())
 
 
 def _check(value: Any, levels: int) -> None:
@@ -78,6 +82,14 @@ def _explain(error: json.JSONDecodeError) -> str:
         return "JSON has no comments; remove this one"
     if after.startswith(("'", "\u201c", "\u2018")):
         return "JSON needs straight double quotes"
-    if before.endswith(",") and after.startswith(("}", "]")):
-        return "remove the comma before this bracket"
+    if after.startswith("```"):
+        return "remove the Markdown fence around the JSON"
+    if after.startswith(("True", "False", "None")):
+        return "JSON writes true, false and null"
+    if error.msg.startswith("Invalid \\"):
+        return "write a backslash twice, or use / in a path"
+    if after[:1] > "\x7f" and not after[0].isprintable():
+        return f"remove the invisible character U+{ord(after[0]):04X}"
+    if "trailing comma" in error.msg or (before.endswith(",") and after.startswith(("}", "]"))):
+        return "remove the comma before the closing bracket"
     return error.msg.removesuffix(" at").removesuffix(" starting")

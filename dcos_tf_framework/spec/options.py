@@ -103,12 +103,13 @@ class _Reader:
 def _scalar(value: Any, schema: Schema) -> Any:
     kind = schema["type"]
     if kind == "string":
+        if "description" not in schema:
+            # Variables and arguments keep their spaces, and a bare number there means its digits.
+            return json.dumps(value) if isinstance(value, int | float) else value
         if isinstance(value, str):
             upper = {choice.upper(): choice for choice in schema.get("enum", ())}
-            return upper.get(value.strip().upper(), value)
-        # Variables and arguments are text by nature, so a bare number there means its digits.
-        bare = "description" not in schema and isinstance(value, int | float)
-        return json.dumps(value) if bare else value
+            return upper.get(value.strip().upper(), value.strip())
+        return value
     if isinstance(value, str):
         with contextlib.suppress(ValueError):
             parsed = jsontext.parse(value.lower())
@@ -140,7 +141,7 @@ def _across_keys(values: Any, invalid: set[str]) -> Iterator[str]:
     def wrong(key: str, fix: str) -> str:
         return findings.wrong_value(("service", key), service[key], fix)
 
-    scheme = re.match(r"\s*(\w[\w+.-]*)://", service.get("job_url", ""))
+    scheme = re.match(r"(\w[\w+.-]*)://", service.get("job_url", ""))
     if scheme and scheme[1].lower() not in _URL_SCHEMES:
         yield wrong("job_url", f"use a path, or a URL by {', '.join(_URL_SCHEMES)}")
     for key in ("job_path", "job_name", "requirements"):
@@ -158,9 +159,7 @@ def _across_keys(values: Any, invalid: set[str]) -> Iterator[str]:
 def _respell(service: dict[str, Any]) -> None:
     service["name"] = service["name"].strip("/")
     service["job_sha256"] = service["job_sha256"].lower()
-    for key in ("job_url", "shared_filesystem", "python"):
-        service[key] = service[key].strip()
     for key in ("job_path", "job_name", "requirements"):
-        path = posixpath.normpath(service[key].strip().replace("\\", "/")).strip("/")
+        path = posixpath.normpath(service[key].replace("\\", "/")).strip("/")
         service[key] = "" if path == "." else path
     service["job_name"] = service["job_name"].removesuffix(".py").replace("/", ".")

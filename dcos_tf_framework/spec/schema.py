@@ -90,7 +90,7 @@ _SERVICE = _section(
         "Name of the job. It may have folders, as in `/dev/tf/mnist`.",
         "tensorflow",
         pattern=rf"^/?{_SEGMENT}(/{_SEGMENT})*/?\Z",
-        expected="letters, digits, '.', '_' and '-', starting with a letter or digit, "
+        expected="ASCII letters, digits, '.', '_' and '-', starting with a letter or digit, "
         "and '/' between folders",
         maxLength=253,
     ),
