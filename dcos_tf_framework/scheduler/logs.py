@@ -29,7 +29,10 @@ class LogWriter:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         folder.mkdir(parents=True, exist_ok=True)
-        self._parts = {(task, attempt): part for task, attempt, part in _files(folder)}
+        self._parts = {
+            (task, attempt): part + (size >= PART_BYTES)
+            for (task, attempt, part), size in _files(folder).items()
+        }
 
     def announce(self, attempt: int, text: str) -> None:
         log.info("%s", text)
@@ -38,7 +41,11 @@ class LogWriter:
     def append(self, task: str, attempt: int, lines: str) -> None:
         part = self._parts.get((task, attempt), 0)
         try:
-            with _path(self._folder, task, attempt, part).open("ab") as file:
+            with _path(self._folder, task, attempt, part).open("a+b") as file:
+                end = file.tell()
+                if end and os.pread(file.fileno(), 1, end - 1) != b"\n":
+                    # A crash or a full disk has torn the last line.
+                    file.write(b"\n")
                 file.write(lines.encode(errors="replace"))
                 full = file.tell() >= PART_BYTES
             if full:
@@ -77,7 +84,9 @@ class LogReader:
     def _stream(self, task: str, attempt: int, parts: list[tuple[int, int]]) -> Iterator[Line]:
         for part, size in parts:
             last, offset = self._places.get((task, attempt), (0, 0))
-            gap, offset = part > last + 1, offset if part == last else 0
+            # A part ends only when it is full, so one left earlier was deleted under the reader.
+            gap = part > last + 1 or (part > last and offset < PART_BYTES)
+            offset = offset if part == last else 0
             for block in _blocks(_path(self._folder, task, attempt, part), offset, size):
                 offset += len(block)
                 self._places[task, attempt] = part, offset
@@ -113,7 +122,8 @@ def _files(folder: Path) -> dict[tuple[str, int, int], int]:
     """The size of each file, in order."""
     found = {}
     with contextlib.suppress(FileNotFoundError), os.scandir(folder) as entries:
-        for entry in entries:
+        # Sizes come after the listing, so that a part which has a successor is seen whole.
+        for entry in list(entries):
             if match := _FILE.fullmatch(entry.name):
                 with contextlib.suppress(FileNotFoundError):
                     found[match[1], int(match[2]), int(match[3])] = entry.stat().st_size

@@ -21,15 +21,41 @@ class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
         forms = set()
         for secret in secrets:
-            forms |= {secret.strip(), repr(secret)[1:-1], json.dumps(secret)[1:-1]}
-            forms |= {line.strip() for line in secret.splitlines() if len(line.strip()) >= 4}
-        self._forms = sorted(filter(str.strip, forms), key=len, reverse=True)
-        self.longest = len(self._forms[0]) if self._forms else 0
+            lines = [line.strip() for line in secret.splitlines()]
+            for text in (secret.strip(), *(line for line in lines if len(line) >= 4)):
+                forms |= _spellings(text)
+        self._forms = list(filter(None, forms))
+        self.longest = max(map(len, self._forms), default=0)
 
     def __call__(self, text: str) -> str:
+        pieces, place = [], 0
+        for start, end in self.spans(text):
+            pieces.append(text[place:start])
+            place = end
+        return MASK.join([*pieces, text[place:]])
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Where secrets are. Those that overlap become one, so that no part of either shows."""
+        found = []
         for form in self._forms:
-            text = text.replace(form, MASK)
-        return text
+            start = text.find(form)
+            while start >= 0:
+                found.append((start, start + len(form)))
+                start = text.find(form, start + 1)
+        merged: list[tuple[int, int]] = []
+        for start, end in sorted(found):
+            if merged and start < merged[-1][1]:
+                start, before = merged.pop()
+                end = max(end, before)
+            merged.append((start, end))
+        return merged
+
+
+def _spellings(text: str) -> set[str]:
+    raw = text.encode(errors="surrogateescape")
+    # `repr` escapes a single quote only in a string that also has a double one.
+    quoted = [repr(text), repr(raw)[1:], json.dumps(text), json.dumps(text, ensure_ascii=False)]
+    return {raw.decode(errors="replace"), repr(text + '"')[1:-2], *(q[1:-1] for q in quoted)}
 
 
 class Lines:
@@ -50,18 +76,31 @@ class Lines:
         self.close()
 
     def feed(self, data: bytes) -> None:
-        text = self._mask(self._rest + self._decoder.decode(data))
-        # A progress bar's carriage returns end lines too. A last one may be half of a CRLF.
-        text = re.sub(r"\r+\n|\r+(?=[^\r])", "\n", text.replace("\b", ""))
+        """Text is masked once, when its line is complete and no secret can be half there."""
+        text = self._rest + self._decoder.decode(data).replace("\b", "")
+        if "\r" in text:
+            # A progress bar's carriage returns end lines too. A last one may be half of a CRLF.
+            text = re.sub(r"(?m)^\r", "", re.sub(r"\r+", "\r", text))
+            text = re.sub(r"\r\n|\r(?!\Z)", "\n", text)
         end = text.rfind("\n") + 1
         whole, self._rest = text[:end], text[end:]
-        while len(self._rest) > MAX_LINE + self._mask.longest:
-            whole += self._rest[:MAX_LINE] + "\n"
-            self._rest = self._rest[MAX_LINE:]
+        if len(self._rest) > MAX_LINE + self._mask.longest:
+            cut = (len(self._rest) - self._mask.longest - 1) // MAX_LINE * MAX_LINE
+            spans = self._mask.spans(self._rest)
+            cut = next((end for start, end in spans if start < cut < end), cut)
+            whole, self._rest = whole + self._rest[:cut] + "\n", self._rest[cut:]
         if whole:
-            self._tail.extend(whole[:-1].rsplit("\n", _TAIL_LINES)[-_TAIL_LINES:])
-            self._sink(whole)
+            lines = self._mask(whole[:-1]).split("\n")
+            if max(map(len, lines)) > MAX_LINE:
+                lines = [piece for line in lines for piece in _pieces(line)]
+            self._tail.extend(lines[-_TAIL_LINES:])
+            self._sink("\n".join(lines) + "\n")
 
     def close(self) -> None:
-        if self._rest.strip("\r"):
+        self._rest += self._decoder.decode(b"", final=True)
+        if self._rest:
             self.feed(b"\n")
+
+
+def _pieces(line: str) -> list[str]:
+    return [line[start : start + MAX_LINE] for start in range(0, len(line), MAX_LINE)] or [""]
