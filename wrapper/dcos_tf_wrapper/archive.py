@@ -21,6 +21,13 @@ from .errors import Unusable
 MAX_BYTES = 8 * 1024**3
 MAX_ENTRIES = 100_000
 _MAX_LINK = 4096
+_MAX_PADDING = 16 << 20
+_ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+_DAMAGE: tuple[type[Exception], ...] = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError)
+with contextlib.suppress(ImportError):
+    import lzma
+
+    _DAMAGE += (lzma.LZMAError,)
 
 
 @dataclass(frozen=True)
@@ -33,16 +40,29 @@ class _Member:
     link: str = ""
 
 
+class _StrictHeader(tarfile.TarInfo):
+    """`tarfile` takes a missing or broken header for the end, and so gives half a job."""
+
+    @classmethod
+    def fromtarfile(cls, tar: tarfile.TarFile) -> _StrictHeader:
+        try:
+            return super().fromtarfile(tar)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":
+                raise
+            raise tarfile.ReadError("it is cut short, or an entry is broken") from None
+
+
 def unpack(source: Path, filename: str, target: Path) -> None:
     """Fill the new folder `target` from `source`, which was called `filename` at its origin."""
     target.mkdir(parents=True)
-    if filename.endswith(".py"):
-        shutil.copyfile(source, target / filename)
-        return
     try:
+        if filename.endswith(".py"):
+            shutil.copyfile(source, target / filename)
+            return
         with _members(source, filename) as members:
             _extract(members, target.resolve(), filename)
-    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, KeyError) as error:
+    except _DAMAGE as error:
         raise Unusable(f"{filename} is damaged: {error}") from None
     except (RuntimeError, OSError, ValueError) as error:
         raise Unusable(f"cannot unpack {filename}: {error}") from None
@@ -53,10 +73,13 @@ def _members(source: Path, filename: str) -> Iterator[Iterable[_Member]]:
     with source.open("rb") as file:
         start = file.read(512)
     # A tar that ends with a ZIP inside it also passes for a ZIP, so tar is tried first.
-    if not start.startswith(b"PK") and tarfile.is_tarfile(str(source)):
-        with tarfile.open(source) as tar:
+    if not start.startswith(_ZIP_STARTS) and tarfile.is_tarfile(str(source)):
+        with tarfile.open(source, tarinfo=_StrictHeader) as tar:
             yield (_from_tar(tar, info) for info in tar)
-    elif start.startswith(b"PK") or zipfile.is_zipfile(source):
+            # A compressed stream has its checksum at the very end, past the last entry.
+            assert tar.fileobj
+            tar.fileobj.read(_MAX_PADDING)
+    elif start.startswith(_ZIP_STARTS) or zipfile.is_zipfile(source):
         with zipfile.ZipFile(source) as archive:
             yield (_from_zip(archive, info) for info in archive.infolist())
     else:
@@ -65,7 +88,7 @@ def _members(source: Path, filename: str) -> Iterator[Iterable[_Member]]:
 
 
 def looks_like_html(start: bytes) -> bool:
-    return start.lstrip().lower().startswith((b"<!doctype", b"<html"))
+    return start.lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith((b"<!doctype", b"<html"))
 
 
 def _from_zip(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> _Member:
@@ -75,8 +98,9 @@ def _from_zip(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> _Member:
         with contextlib.suppress(UnicodeError):
             name = name.encode("cp437").decode()
     name = name.replace("\\", "/")
-    if name.endswith("/"):
-        return _Member(name, "folder")
+    if name.endswith("/") or stat.S_ISDIR(mode):
+        # Dropbox writes the top folder as "/".
+        return _Member("." if name == "/" else name, "folder")
     if stat.S_ISLNK(mode):
         with archive.open(info) as link:
             return _Member(name, "link", link=os.fsdecode(link.read(_MAX_LINK)))
@@ -89,16 +113,20 @@ def _from_tar(tar: tarfile.TarFile, info: tarfile.TarInfo) -> _Member:
         return _Member(info.name, "folder")
     if info.issym():
         return _Member(info.name, "link", link=info.linkname)
-    if not (info.isfile() or info.islnk()):
+    if info.islnk():
+        return _Member(info.name, "copy", executable=bool(info.mode & 0o100), link=info.linkname)
+    if not info.isfile():
         return _Member(info.name, "special")
-    size = tar.getmember(info.linkname).size if info.islnk() else info.size
     opener = functools.partial(tar.extractfile, info)
-    return _Member(info.name, "file", size, bool(info.mode & 0o100), opener)
+    return _Member(info.name, "file", info.size, bool(info.mode & 0o100), opener)
 
 
 def _extract(members: Iterable[_Member], target: Path, filename: str) -> None:
     size, links = 0, []
+    files: dict[str, Path] = {}
     for count, member in enumerate(members, 1):
+        if member.kind == "copy":
+            member = _copy_of(member, files, filename)
         size += member.size
         if count > MAX_ENTRIES:
             raise Unusable(f"{filename} has more than the limit of {MAX_ENTRIES:,} entries")
@@ -116,14 +144,27 @@ def _extract(members: Iterable[_Member], target: Path, filename: str) -> None:
             links.append((path, member))
         else:
             _write(path, member, filename)
+            files["/".join(parts)] = path
 
     # Links come last, so that no file is written through one, and are judged together.
     for path, member in links:
-        _require_inside(path.parent, target, member, filename)
+        if any(parent.is_symlink() for parent in path.parents):
+            raise Unusable(f"{filename} has the link {member.name!r} inside another link")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.symlink_to(member.link)
     for path, member in links:
         _require_inside(path, target, member, filename)
+
+
+def _copy_of(member: _Member, files: dict[str, Path], filename: str) -> _Member:
+    """A hard link becomes a copy of a file that came before it, and counts with its whole size."""
+    original = files.get(posixpath.normpath(member.link))
+    if original is None:
+        raise Unusable(f"{filename} has the link {member.name!r}, which leads to none of its files")
+    if posixpath.normpath(member.name) == posixpath.normpath(member.link):
+        return _Member(".", "folder")  # tar writes this for a file that it was given twice.
+    size = original.stat().st_size
+    return _Member(member.name, "file", size, member.executable, lambda: original.open("rb"))
 
 
 def _write(path: Path, member: _Member, filename: str) -> None:

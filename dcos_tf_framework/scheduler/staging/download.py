@@ -25,8 +25,14 @@ def download(url: str, target: Path, say: Callable[[str], None]) -> None:
     for number in range(1, TRIES + 1):
         try:
             return _once(url, target, say)
-        except (requests.exceptions.SSLError, requests.TooManyRedirects, ValueError) as error:
+        except (requests.exceptions.SSLError, requests.TooManyRedirects) as error:
             raise BadInput(f"cannot fetch {mask_url(url)}: {root_cause(error)}") from None
+        except ValueError:
+            # The parser's own words quote the URL, or pieces of its password.
+            raise BadInput(
+                f"cannot fetch {mask_url(url)}: it is no valid http(s) URL, or redirects to one "
+                "that is not. In a password, write / as %2F, ? as %3F and # as %23"
+            ) from None
         except (_Passing, requests.RequestException, urllib3.exceptions.HTTPError) as error:
             failure = f"cannot fetch {mask_url(url)}: {root_cause(error)}"
         if number == TRIES:
@@ -47,14 +53,18 @@ def _once(url: str, target: Path, say: Callable[[str], None]) -> None:
         total = int(length) if length.isdecimal() else 0
         # Some servers call a .tar.gz an encoded tar. Its checksum is that of the file as it is.
         decode = not response.url.partition("?")[0].endswith("gz")
+        _require_small(url, total)
         size = 0
         with target.open("wb") as file:
             for block in response.raw.stream(1 << 20, decode_content=decode):
                 before, size = size, size + file.write(block)
-                if max(size, total) > MAX_BYTES:
-                    limit = f"the limit of {MAX_BYTES >> 30} GiB"
-                    raise BadInput(f"{mask_url(url)} is larger than {limit}")
+                _require_small(url, size)
                 if size // _REPORT_EVERY > before // _REPORT_EVERY:
                     say(f"fetched {size >> 20}" + (f" of {total >> 20} MiB" if total else " MiB"))
         if response.raw.tell() < total:
             raise _Passing(f"the download ended after {size:,} of {total:,} bytes")
+
+
+def _require_small(url: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise BadInput(f"{mask_url(url)} is larger than the limit of {MAX_BYTES >> 30} GiB")

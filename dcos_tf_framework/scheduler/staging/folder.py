@@ -1,6 +1,7 @@
 """Packs a folder as a tar. The same files always give the same bytes."""
 
 import os
+import re
 import tarfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -12,9 +13,12 @@ from dcos_tf_wrapper.archive import MAX_BYTES, MAX_ENTRIES
 from ...spec.errors import BadInput
 
 _NEVER = (".git", ".hg", ".env", "__pycache__")
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "bin/activate_this.py")
+_END = "\x01"
+"""Ends each pattern and path. Else pathspec lets a pattern for a folder decide all inside it."""
 
-Ignores = tuple[tuple[Path, GitIgnoreSpec], ...]
+Ignores = tuple[tuple[Path, GitIgnoreSpec, GitIgnoreSpec], ...]
+"""For each .gitignore: its folder, its patterns for files and those for folders."""
 
 
 def pack(folder: Path, target: Path, without: Collection[Path]) -> None:
@@ -59,8 +63,10 @@ def _is_environment(folder: Path) -> bool:
 
 
 def _is_ignored(path: Path, ignores: Ignores) -> bool:
-    for base, patterns in reversed(ignores):
-        name = path.relative_to(base).as_posix() + ("/" if path.is_dir() else "")
+    """Whether the path itself is named. The walk never enters a folder that is."""
+    for base, for_files, for_folders in reversed(ignores):
+        patterns = for_folders if path.is_dir() else for_files
+        name = path.relative_to(base).as_posix() + _END
         if (verdict := patterns.check_file(name).include) is not None:
             return verdict
     return False
@@ -70,18 +76,38 @@ def _ignores_in(folder: Path) -> Ignores:
     file = folder / ".gitignore"
     if not file.is_file():
         return ()
-    lines = os.fsdecode(file.read_bytes()).removeprefix("\ufeff").splitlines()
+    for_files, for_folders = [], []
+    for given in os.fsdecode(file.read_bytes()).removeprefix("\ufeff").splitlines():
+        line = re.sub(r"(?<!\\) +$", "", given)
+        if _is_pattern(line):
+            pattern = re.sub(r"/\*\*$", "/**/*", line.removesuffix("/")) + _END
+            for_folders.append(pattern)
+            if not line.endswith("/"):
+                for_files.append(pattern)
+    return ((folder, GitIgnoreSpec.from_lines(for_files), GitIgnoreSpec.from_lines(for_folders)),)
+
+
+def _is_pattern(line: str) -> bool:
+    """Git passes over a line that it cannot read, such as a Windows path's `build\\`."""
     try:
-        return ((folder, GitIgnoreSpec.from_lines(lines)),)
-    except ValueError as error:
-        raise BadInput(f"{file}: {error}") from None
+        GitIgnoreSpec.from_lines([line, line.removesuffix("/") + _END])
+    except (ValueError, re.error):
+        return False
+    return True
 
 
 def _ignores_above(folder: Path) -> Ignores:
-    """Those of the repository that the folder is in, unless they name the folder itself."""
+    """Those of the repository that the folder is in, unless they leave out the folder itself."""
+    way = []
+    for path in (folder, *folder.parents):
+        if (path / ".git").exists():
+            break
+        way.append(path)
+    else:
+        return ()
     ignores: Ignores = ()
-    for parent in () if (folder / ".git").exists() else folder.parents:
-        ignores = _ignores_in(parent) + ignores
-        if (parent / ".git").exists():
-            return () if _is_ignored(folder, ignores) else ignores
-    return ()
+    for path in reversed(way):
+        ignores += _ignores_in(path.parent)
+        if _is_ignored(path, ignores):
+            return ()
+    return ignores

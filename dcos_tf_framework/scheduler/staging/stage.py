@@ -64,6 +64,8 @@ def _fetch(
     if is_url and scheme.lower() != "file":
         raise BadInput(f"service.job_url is {mask_url(url)}: use http(s), file:// or a path")
     given = unquote(rest.removeprefix("localhost")) if is_url else os.path.expanduser(url)
+    if "\0" in given:
+        raise BadInput(f'service.job_url is "{url}": no path holds a NUL character')
     path = Path(os.path.abspath(folder / given))
     try:
         if path.is_dir():
@@ -71,6 +73,8 @@ def _fetch(
 
             pack(path, target, [*without, target.parent])
             return f"{path.name}.tar"
+        if path.exists() and not path.is_file():
+            raise BadInput(f'service.job_url is "{url}": {path} is neither a file nor a folder')
         if path.stat().st_size > archive.MAX_BYTES:
             raise BadInput(f"{path} is larger than the limit of {archive.MAX_BYTES >> 30} GiB")
         shutil.copyfile(path, target)
@@ -84,7 +88,7 @@ def _requirements(code: Path, found: Entry, given: str) -> str:
     if not given:
         return ""
     for start in (found.root, found.path, "."):
-        if (code / start / given).is_file():
+        if os.path.isfile(code / start / given):
             return posixpath.normpath(f"{start}/{given}")
     others = sorted(path.relative_to(code).as_posix() for path in code.rglob("*requirements*"))
     hint = f"it has {', '.join(others[:5])}" if others else "put it in the job's folder or archive"
