@@ -182,7 +182,7 @@ def test_tf1_survives_a_killed_worker_on_tensorflow_2(cli):
     expect_recovery(cli, run, "tf1", kill_a_worker(cli, "tf1"))
 
 
-@pytest.mark.parametrize("name", ["mnist"])
+@pytest.mark.parametrize("name", ["mnist", "all-reduce"])
 def test_ctrl_c_ends_training_without_waiting_for_kill_grace(cli, name):
     run = cli.start("run", EXAMPLES / f"{name}.json", *settings({"job_context.steps": 10**9}))
     run.wait_for(r"^worker-0 +\| Step \d+ of")

@@ -89,6 +89,9 @@ class Attempt:
         ended = self._keeper.receive()
         with self._lock:
             self._over = True
+            if ended:
+                # A signal that came after the process had died is not why it died.
+                self._sent &= set(ended["passed"])
             self._keeper.close()
         if started and not ended:
             with contextlib.suppress(OSError):

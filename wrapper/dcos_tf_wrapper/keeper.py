@@ -58,15 +58,16 @@ def fork_job(wrapper: Channel) -> tuple[dict[str, Any], int]:
 def _keep(wrapper: Channel, pid: int) -> NoReturn:
     try:
         wrapper.send({"pid": pid})
-        status = _watch(wrapper, pid)
+        passed: list[int] = []
+        status = _watch(wrapper, pid, passed)
         _sweep(pid)
         code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-        wrapper.send({"code": code})
+        wrapper.send({"code": code, "passed": passed})
     finally:
         os._exit(0)
 
 
-def _watch(wrapper: Channel, pid: int) -> int:
+def _watch(wrapper: Channel, pid: int, passed: list[int]) -> int:
     """Pass on the wrapper's signals until the job's process ends, and return its wait status."""
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
@@ -84,6 +85,7 @@ def _watch(wrapper: Channel, pid: int) -> int:
             os.kill(pid, message["signal"] if message else signal.SIGKILL)
             if message is None:
                 return os.waitpid(pid, 0)[1]
+            passed.append(message["signal"])
         else:
             os.read(woken, 512)
 

@@ -54,6 +54,7 @@ class _Runner:
         if self._assignment.tf_job is None:
             self._tensorboard()
         sys.path.insert(0, str(Path(self._request["code"], self._entry.path)))
+        tensorflow_api.keep_sigterm()
         if self._assignment.tf_compat_v1:
             tensorflow_api.alias_v1()
         if self._entry.parameters is None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import importlib
 import re
+import signal
 import sys
 from typing import Any, Callable
 
@@ -21,6 +23,36 @@ def load() -> Any:
     if version and tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST:
         raise Unusable(f"has TensorFlow {version}, and dcos-tf needs 1.15 or later")
     return tf
+
+
+def keep_sigterm() -> None:
+    """Undo the native handler with which all-reduce workers log SIGTERM and train on."""
+
+    def patch() -> None:
+        native: Any = sys.modules.get("tensorflow.python.pywrap_tfe")
+        original = getattr(native, "TFE_EnableCollectiveOps", None)
+        if original is None:
+            return
+
+        def enable(*args: Any) -> None:
+            original(*args)
+            # Python still knows the handler from before. Only the main thread may set it.
+            with contextlib.suppress(ValueError, TypeError):
+                signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+
+        native.TFE_EnableCollectiveOps = enable
+
+    class Watcher:
+        """Finds nothing. It notices when a job that started cold imports TensorFlow."""
+
+        def find_spec(self, name: str, *_: Any, **__: Any) -> None:
+            if name == "tensorflow.python.distribute.collective_all_reduce_strategy":
+                patch()
+
+    if "tensorflow" in sys.modules:
+        patch()
+    else:
+        sys.meta_path.insert(0, Watcher())
 
 
 def alias_v1() -> None:
