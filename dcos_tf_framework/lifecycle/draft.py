@@ -10,6 +10,8 @@ from .state import ACTIVE, Failure, Job, Mark, Task, TaskState, Timer
 
 KEPT = 20
 """How many failures and warnings a job remembers, which bounds its record."""
+KEPT_DETAIL = 1000
+"""The characters that are left of a failure's detail once another has followed it."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,9 @@ class Draft:
         return (task for name in self.spec.tasks if not (task := self.job.tasks[name]).in_gang)
 
     def set(self, **changes: Any) -> None:
-        self.job = replace(self.job, **changes)
+        """A step that changes nothing returns the same object, which then needs no storing."""
+        if any(getattr(self.job, key) != value for key, value in changes.items()):
+            self.job = replace(self.job, **changes)
 
     def update(self, task: Task, **changes: Any) -> Task:
         old = self.job.tasks[task.name]
@@ -51,7 +55,7 @@ class Draft:
             for mark in new.marks:
                 tally[mark] = tally.get(mark, 0) + 1
             tally = {mark: count for mark, count in tally.items() if count}
-            self.set(tasks=self.job.tasks.insert(new.name, new), tally=tally)
+            self.job = replace(self.job, tasks=self.job.tasks.insert(new.name, new), tally=tally)
             self._changed.add(new.name)
         return new
 
@@ -76,7 +80,8 @@ class Draft:
             self.set(warnings=(*self.job.warnings, text))
 
     def remember(self, failure: Failure) -> None:
-        self.set(failures=(*self.job.failures, failure)[-KEPT:])
+        earlier = (replace(old, detail=old.detail[-KEPT_DETAIL:]) for old in self.job.failures)
+        self.set(failures=(*earlier, failure)[-KEPT:])
 
     def launch(self, task: Task) -> None:
         task = self.update(
@@ -95,6 +100,8 @@ class Draft:
 
     def run(self, task: Task, attempt: int) -> None:
         self.update(task, state=TaskState.RUNNING, attempt=attempt, finished=False, exit_code=None)
+        if task.in_gang:
+            self.update(task, misfires=0)
 
     def stop(self, task: Task, gentle: bool = True) -> None:
         """Order a task's process to end. One that is being killed gets no reprieve."""

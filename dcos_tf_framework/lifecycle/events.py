@@ -83,6 +83,13 @@ class Waiting:
 
 
 @dataclass(frozen=True)
+class Caution:
+    """Something that the user should know, and that does not stop the job."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Abort:
     """The backend cannot go on with this job."""
 
@@ -103,4 +110,4 @@ class Tick:
     """Time has passed."""
 
 
-Event = TaskEvent | Waiting | Abort | Cancel | Tick
+Event = TaskEvent | Waiting | Caution | Abort | Cancel | Tick

@@ -29,8 +29,8 @@ def settle(draft: Draft) -> None:
             conclude(draft, Verdict.SUCCEEDED, draft.job.reason)
         elif phase is Phase.STOPPING and not draft.count(Mark.HELD):
             draft.set(phase=Phase.ENDED)
-            if not draft.count(Mark.WATCHING) or draft.job.keeps_watchers:
-                draft.clear_timers(Timer.CONFIRM)
+        elif phase is Phase.ENDED and (draft.job.keeps_watchers or draft.job.at_rest):
+            draft.clear_timers(Timer.CONFIRM)
 
 
 def _assemble(draft: Draft) -> None:
@@ -39,8 +39,8 @@ def _assemble(draft: Draft) -> None:
     elif draft.count(Mark.UNREADY):
         if draft.policy.start_timeout:
             draft.start_timer(Timer.START, draft.policy.start_timeout)
-        if not draft.job.failures:
-            draft.set(reason="waiting for every task to be ready")
+        failures = draft.job.failures
+        draft.set(reason=failures[-1].reason if failures else "waiting for every task to be ready")
     else:
         draft.clear_timers(Timer.START)
         if Timer.BACK_OFF not in draft.job.timers:
@@ -64,9 +64,9 @@ def fail(draft: Draft, task: Task, failure: Failure, gentle: bool = False) -> No
     """Take in a failure of a task whose attempt has started."""
     job = draft.job
     if job.phase is Phase.DRAINING:
-        draft.warn(f"{failure.reason} after the job had succeeded")
+        _fail_late(draft, failure)
     elif job.phase is Phase.HALTING:
-        if job.cause and job.cause.echo and not failure.echo:
+        if job.cause and _weight(failure) > _weight(job.cause):
             draft.announce(f"the first cause: {failure.reason}")
             draft.set(cause=failure, reason=failure.reason)
     elif job.phase is Phase.RUNNING:
@@ -80,6 +80,16 @@ def fail(draft: Draft, task: Task, failure: Failure, gentle: bool = False) -> No
         draft.start_timer(Timer.CONFIRM, CONFIRM_SECONDS + gentle * draft.policy.kill_grace)
         for peer in draft.gang():
             draft.stop(peer, gentle)
+
+
+def _weight(failure: Failure) -> tuple[bool, bool]:
+    """What makes a restart pointless comes first, and echoes last. Among equals the first stays."""
+    return failure.fault is Fault.FATAL, not failure.echo
+
+
+def _fail_late(draft: Draft, failure: Failure) -> None:
+    draft.remember(failure)
+    draft.warn(f"{failure.reason} after the job had succeeded")
 
 
 def _restarts_alone(draft: Draft, task: Task, failure: Failure) -> bool:
@@ -104,7 +114,7 @@ def _judge(draft: Draft) -> None:
     if cause.echo and not draft.count(Mark.UNDECIDED):
         # The task merely noticed that the job was over before the scheduler did.
         _succeed(draft)
-        draft.warn(f"{cause.reason} after the job had succeeded")
+        _fail_late(draft, cause)
     elif cause.fault is Fault.FATAL:
         give_up(draft, cause, "")
     elif cause.fault is Fault.JOB and job.restarts >= policy.max_restarts:
@@ -150,12 +160,22 @@ def conclude(draft: Draft, verdict: Verdict, reason: str) -> None:
         return
     if draft.job.verdict is None:
         draft.set(verdict=verdict, reason=reason)
+    if draft.job.cause:
+        draft.remember(draft.job.cause)
     draft.set(phase=Phase.STOPPING, cause=None)
     draft.clear_timers(*(timer for timer in Timer if timer is not Timer.WATCHERS))
-    dismiss(draft, [*draft.gang(), *([] if draft.job.keeps_watchers else draft.watchers())])
+    _dismiss(draft, list(draft.gang()))
+    if not draft.job.keeps_watchers:
+        dismiss_watchers(draft)
 
 
-def dismiss(draft: Draft, tasks: list[Task]) -> None:
+def dismiss_watchers(draft: Draft) -> None:
+    draft.set(keeps_watchers=False)
+    draft.clear_timers(Timer.WATCHERS)
+    _dismiss(draft, list(draft.watchers()))
+
+
+def _dismiss(draft: Draft, tasks: list[Task]) -> None:
     """Stop the tasks' processes. Each wrapper is released once it has nothing left to report."""
     for task in tasks:
         if task.state in ACTIVE:
@@ -164,8 +184,10 @@ def dismiss(draft: Draft, tasks: list[Task]) -> None:
             if task.state in (TaskState.PENDING, TaskState.STARTING, TaskState.READY):
                 draft.update(task, state=TaskState.STOPPED)
             draft.release(task)
-        if task.held:
-            draft.start_timer(Timer.CONFIRM, CONFIRM_SECONDS + draft.policy.kill_grace)
+    if any(task.held for task in tasks):
+        # Watchers may be dismissed after the gang, and get their whole grace too.
+        draft.clear_timers(Timer.CONFIRM)
+        draft.start_timer(Timer.CONFIRM, CONFIRM_SECONDS + draft.policy.kill_grace)
 
 
 def dismissed(draft: Draft, task: Task) -> bool:

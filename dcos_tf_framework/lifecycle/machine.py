@@ -6,7 +6,7 @@ from ..spec.job import JobSpec
 from . import gang, tasks, timers
 from .actions import Launch
 from .draft import Draft, Step
-from .events import Abort, Cancel, Event, TaskEvent, Waiting
+from .events import Abort, Cancel, Caution, Event, TaskEvent, Waiting
 from .state import ACTIVE, Job, Mark, Phase, Task, TaskState, Timer, Verdict, tally_of
 
 CATCH_UP_SECONDS = 15
@@ -34,13 +34,14 @@ def step(spec: JobSpec, job: Job, event: Event, now: float) -> Step:
             if event.reason != job.reason:
                 draft.set(reason=event.reason)
                 draft.announce(f"waiting: {event.reason}")
+        case Caution() if event.text not in job.warnings:
+            draft.warn(event.text)
         case Abort():
             gang.conclude(draft, Verdict.FAILED, event.reason)
         case Cancel():
             gang.conclude(draft, Verdict.CANCELLED, event.reason)
             if job.keeps_watchers:
-                draft.set(keeps_watchers=False)
-                gang.dismiss(draft, list(draft.watchers()))
+                gang.dismiss_watchers(draft)
             for task in draft.job.tasks.values() if event.at_once else ():
                 if task.state is TaskState.STOPPING:
                     draft.update(task, gentle=False)

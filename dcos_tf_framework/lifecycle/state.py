@@ -104,7 +104,7 @@ class Task:
     """Whether stopping it starts with SIGTERM."""
     finished: bool = False
     misfires: int = 0
-    """Failures in a row that the job's budget does not see: to start, or of a watcher."""
+    """Failures that the job's budget does not see: since the task last ran, or of a watcher."""
     host: str | None = None
     address: str | None = None
     pid: int | None = None

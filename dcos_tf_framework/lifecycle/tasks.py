@@ -36,14 +36,16 @@ def apply(draft: Draft, event: TaskEvent) -> None:
 
 
 def _ready(draft: Draft, task: Task, event: Ready) -> None:
-    if task.state not in (TaskState.PENDING, TaskState.STARTING):
-        return
+    awaited = task.state in (TaskState.PENDING, TaskState.STARTING)
     if not task.in_gang:
-        draft.run(draft.update(task, address=event.address), task.attempt + 1)
+        if awaited:
+            draft.run(draft.update(task, address=event.address), task.attempt + 1)
     elif event.epoch == draft.job.epoch:
-        draft.update(
-            task, state=TaskState.READY, address=event.address, epoch=event.epoch, misfires=0
-        )
+        if awaited:
+            draft.update(task, state=TaskState.READY, address=event.address, epoch=event.epoch)
+        elif draft.job.phase is Phase.HALTING and task.state not in ACTIVE:
+            # It has moved to its new port while peers are still ending, and says so only once.
+            draft.update(task, address=event.address, epoch=event.epoch)
 
 
 def _finished(draft: Draft, task: Task) -> None:
@@ -54,10 +56,10 @@ def _finished(draft: Draft, task: Task) -> None:
 
 
 def _exited(draft: Draft, task: Task, event: Exited) -> None:
-    if event.prompted:
+    if event.prompted and task.state is TaskState.STOPPING:
         state = TaskState.SUCCEEDED if task.finished else TaskState.STOPPED
         task = draft.update(task, state=state, exit_code=0 if task.finished else event.code)
-    elif event.code == 0:
+    elif event.code == 0 and not event.prompted:
         task = draft.update(task, state=TaskState.SUCCEEDED, exit_code=0, finished=True)
     else:
         task = draft.update(task, state=TaskState.FAILED, exit_code=event.code, finished=False)
@@ -79,7 +81,9 @@ def _exited(draft: Draft, task: Task, event: Exited) -> None:
 
 
 def _leaving(draft: Draft, task: Task) -> None:
-    if task.in_gang and task.state in (TaskState.RUNNING, TaskState.SERVING):
+    """After the job's success it is enough to note the loss itself, which follows."""
+    needed = task.in_gang and draft.job.phase is Phase.RUNNING
+    if needed and task.state in (TaskState.RUNNING, TaskState.SERVING):
         reason = f"{task.name} was told to leave its host"
         gang.fail(draft, task, Failure(task.name, task.attempt, Fault.CLUSTER, reason), gentle=True)
 
@@ -101,9 +105,12 @@ def _gone(draft: Draft, task: Task, event: Gone) -> None:
     before, phase = task.state, draft.job.phase
     if before in ACTIVE:
         lost = TaskState.FAILED if event.fault in (Fault.JOB, Fault.FATAL) else TaskState.LOST
-        if gang.dismissed(draft, task):
-            lost = TaskState.SUCCEEDED if task.finished else TaskState.STOPPED
-        draft.update(task, state=lost, finished=lost is TaskState.SUCCEEDED)
+        if task.finished and task.in_gang and draft.job.verdict:
+            lost = TaskState.SUCCEEDED
+        elif gang.dismissed(draft, task):
+            lost = TaskState.STOPPED
+        well = lost is TaskState.SUCCEEDED
+        draft.update(task, state=lost, finished=well, exit_code=0 if well else None)
         if task.in_gang and not event.confirmed:
             draft.set(epoch=draft.job.epoch + 1)
     task = draft.update(task, held=False, pid=None)
@@ -134,7 +141,11 @@ def _misfire(draft: Draft, task: Task, failure: Failure) -> None:
         gang.give_up(draft, failure, f" ({misfires} tries)" if misfires > 1 else "")
         return
     draft.announce(f"{failure.reason}; placing it again")
-    draft.start_timer(Timer.BACK_OFF, gang.back_off(misfires))
+    if pause := gang.back_off(misfires):
+        draft.start_timer(Timer.BACK_OFF, pause)
+    else:
+        # The timer scans the gang, and thousands of placements may fall through together.
+        draft.launch(task)
 
 
 def _retry_watcher(draft: Draft, task: Task, reason: str, fatal: bool) -> None:
