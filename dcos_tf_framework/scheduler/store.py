@@ -21,6 +21,8 @@ class Store(Protocol):
     def write(self, changes: Mapping[str, Any]) -> None:
         """Return once the changes would survive a crash. A value of None deletes its key."""
 
+    def destroy(self) -> None: ...
+
     def close(self) -> None: ...
 
 
@@ -28,7 +30,7 @@ class FileStore:
     """A SQLite file. Any number of processes may read it while one writes."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path = path.absolute()
         self._connection: sqlite3.Connection | None = None
 
     def load(self) -> dict[str, Any]:
@@ -59,6 +61,11 @@ class FileStore:
                     connection.execute(f"PRAGMA user_version = {VERSION}")
                 connection.executemany("REPLACE INTO records VALUES (?, ?)", kept)
                 connection.executemany("DELETE FROM records WHERE key = ?", deleted)
+
+    def destroy(self) -> None:
+        self.close()
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
 
     def close(self) -> None:
         if self._connection:
@@ -95,7 +102,7 @@ class FileStore:
             yield
         except (sqlite3.OperationalError, OSError) as error:
             raise Problem(f"cannot {verb} {self._path}: {error}") from None
-        except (sqlite3.DatabaseError, ValueError) as error:
+        except (sqlite3.DatabaseError, ValueError, TypeError) as error:
             raise Problem(
                 f"{self._path} is damaged ({error}). It was left as it is; "
                 "move it away to start the job's record anew"
