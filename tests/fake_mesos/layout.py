@@ -108,8 +108,9 @@ class Host:
         return {"fault_domain": {key: {"name": name} for key, name in names.items()}}
 
 
-def _is_free(port):
+def _is_free(port, reuse=False):
     with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, reuse)
         try:
             probe.bind(("127.0.0.1", port))
         except OSError:
@@ -127,7 +128,8 @@ def port_block():
             except OSError:
                 continue
             block = range(start + 1, start + BLOCK)
-            if all(map(_is_free, block)):
+            # The first port is a daemon's, which can bind it despite connections in TIME_WAIT.
+            if _is_free(block[0], reuse=True) and all(map(_is_free, block[1:])):
                 yield block
                 return
     raise RuntimeError("every block of test ports is taken")
