@@ -7,9 +7,10 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.examples
 	$(BIN)/dcos-tf run examples/mnist.json --fresh
 
-# Status 3 says that no Python 3.7 can be had; the TensorFlow 1.15 tests then skip.
+# Status 3 says that an older Python cannot be had; the tests that need it then skip.
 test: $(VENV)/.test
 	tests/tools/tf1-python.sh .cache/tf1 || [ $$? -eq 3 ]
+	tests/tools/pymesos-python.sh .cache/py310 || [ $$? -eq 3 ]
 	$(BIN)/pytest -n 2 $(ARGS)
 
 lint: $(VENV)/.lint

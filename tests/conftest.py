@@ -2,9 +2,11 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "mesos_harness")
 
 from harness import Cli  # noqa: E402
+from mesos_harness import DRIVERS, on_mesos  # noqa: E402
+from zookeeper import zookeeper as start_zookeeper  # noqa: E402
 
 
 @pytest.fixture
@@ -14,7 +16,24 @@ def cli(tmp_path):
         yield cli
 
 
-@pytest.fixture(params=["local"])
-def anywhere(request):
+@pytest.fixture(params=["local", *(f"mesos-{driver}" for driver in DRIVERS)])
+def anywhere(request, tmp_path):
     """The command line with each backend in turn."""
-    return request.getfixturevalue({"local": "cli"}[request.param])
+    if request.param == "local":
+        yield request.getfixturevalue("cli")
+    else:
+        with on_mesos(tmp_path, request.param.removeprefix("mesos-")) as cli:
+            yield cli
+
+
+@pytest.fixture(params=DRIVERS)
+def mesos(request, tmp_path):
+    """Starts a cluster, as `on_mesos` does, for each driver in turn."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *a, **k: stack.enter_context(on_mesos(tmp_path, request.param, *a, **k))
+
+
+@pytest.fixture
+def zookeeper(tmp_path):
+    with start_zookeeper(tmp_path / "zookeeper") as address:
+        yield address

@@ -140,8 +140,9 @@ class Running:
 class Cli:
     """One user with an empty home, and the arguments that choose a backend."""
 
-    def __init__(self, folder, target=(), program=PROGRAM):
+    def __init__(self, folder, target=(), program=PROGRAM, cluster=None):
         self.folder, self.target, self.program = folder, list(target), program
+        self.cluster = cluster
         self.home, self.signs = folder / "home", folder / "signs"
         self.signs.mkdir(parents=True)
         self.env = {**os.environ, "DCOS_TF_HOME": str(self.home)}

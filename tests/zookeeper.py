@@ -6,10 +6,9 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-
 from fake_mesos.layout import port_block
 from fake_mesos.waiting import wait_for
+from harness import require
 
 JAR = Path("/usr/share/java/zookeeper.jar")
 
@@ -26,8 +25,7 @@ def _is_serving(port):
 @contextmanager
 def zookeeper(folder):
     """Yield the `host:port` of a server with its data in `folder`, or skip the test."""
-    if not (JAR.exists() and shutil.which("java")):
-        pytest.skip("needs Debian's zookeeper package")
+    require(JAR.exists() and shutil.which("java"), "needs Debian's zookeeper package")
     folder = Path(folder).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     with port_block() as ports, open(folder / "zookeeper.log", "a") as log:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ..lifecycle.events import Event
+from ..lifecycle.state import Task
 from ..spec.errors import BadInput
 from ..spec.job import JobSpec
 
@@ -45,6 +46,20 @@ class Plan:
     url_file: Path
     token: Callable[[str, int], str]
     """The token of a task's launch."""
+    task: Callable[[str], Task]
+    """What the lifecycle knows of a task now."""
+    fresh: bool
+    """Whether the user has given up what earlier runs left in `log_dir`."""
+
+
+@dataclass(frozen=True)
+class Export:
+    """A path in a task's volume, and where to upload it."""
+
+    task: str
+    path: str
+    url: str
+    token: str
 
 
 @dataclass(frozen=True)
@@ -86,10 +101,6 @@ class Backend(ABC):
         """The scheduler's address to bind, its host as tasks know it, and its port or 0."""
 
     @abstractmethod
-    def may_survive(self, run: str) -> bool:
-        """Whether tasks of a run could still be there after its scheduler has died."""
-
-    @abstractmethod
     def start(self, context: Context, plan: Plan, held: Mapping[str, int]) -> None:
         """Begin to observe. `held` has the launches that were placed before a restart."""
 
@@ -108,6 +119,10 @@ class Backend(ABC):
     @abstractmethod
     def uninstall(self, context: Context, run: str, done: Callable[[], None]) -> None:
         """Free all that the job holds, without `start`. It may be interrupted and repeated."""
+
+    def export(self, context: Context, export: Export, done: Callable[[], None]) -> None:
+        """Read a volume that no task is using, without `start`. Only for a private `log_dir`."""
+        raise NotImplementedError
 
     def close(self) -> None:  # noqa: B027
         """The scheduler ends, for whatever reason. Tasks go on."""

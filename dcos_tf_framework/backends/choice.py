@@ -1,23 +1,33 @@
 """From `--master` to a backend. Each is imported only when it is used."""
 
-from dataclasses import dataclass
-
 from ..spec.errors import BadInput
 from ..spec.findings import mask_url
 from ..spec.job import JobSpec
 from .base import Backend, Site
+from .target import Target
 
-
-@dataclass(frozen=True)
-class Target:
-    """Where a job runs, and how to get there. It is stored with the run, so it holds no secret."""
-
-    master: str = "local"
+_MESOS = ("mesos://", "http://", "https://", "zk://")
 
 
 def create(target: Target, spec: JobSpec, site: Site) -> Backend:
-    if target.master == "local":
+    if target.is_local:
         from .local.backend import LocalBackend
 
         return LocalBackend(spec, site)
-    raise BadInput(f"--master {mask_url(target.master)}: use local")
+    if target.master.startswith(_MESOS):
+        from .mesos.backend import MesosBackend
+
+        return MesosBackend(target, spec, site)
+    raise BadInput(
+        f"--master {mask_url(target.master)}: use local, mesos://HOST:5050, https://HOST:5050 "
+        "or zk://HOST:2181/mesos"
+    )
+
+
+def may_survive(target: Target, run: str) -> bool:
+    """Whether tasks of a run could still be there after its scheduler has died."""
+    if not target.is_local:
+        return True
+    from .local import processes
+
+    return bool(processes.wrappers(run))

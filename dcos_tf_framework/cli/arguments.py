@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +19,17 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
+def _file(flag: str, help: str) -> Callable[[Any], Any]:
+    """Made absolute, as later commands read it too."""
+    return click.option(
+        flag,
+        default="",
+        metavar="FILE",
+        help=help,
+        callback=lambda *a: a[2] and os.path.abspath(a[2]),
+    )
+
+
 options_file = _together(
     click.argument("file", type=click.Path(path_type=Path)),
     click.option(
@@ -33,7 +45,34 @@ options_file = _together(
 launch = _together(
     options_file,
     click.option("--fresh", is_flag=True, help="Move the old contents of log_dir aside."),
-    click.option("--master", default="local", show_default=True, help="Where the job runs."),
+    click.option(
+        "--master",
+        default="local",
+        show_default=True,
+        metavar="URL",
+        help="Where the job runs: local, mesos://HOST:5050, https://HOST:5050 or zk://HOST/mesos.",
+    ),
+    click.option(
+        "--advertise",
+        default="",
+        metavar="HOST[:PORT]",
+        help="The address at which agents reach the scheduler.",
+    ),
+    click.option("--role", default="", help="The Mesos role.  [default: NAME-role]"),
+    _file("--secret-file", "Holds the secret of the Mesos principal."),
+    _file("--ca-file", "Holds the authority of the master's certificate. Turns TLS on."),
+    click.option(
+        "--driver",
+        type=click.Choice(["auto", "pymesos", "requests"]),
+        default="auto",
+        help="The Mesos driver.  [default: pymesos where it can be used]",
+    ),
+    click.option(
+        "--state",
+        default="",
+        metavar="zk://HOST/PATH",
+        help="Keep the job's state in ZooKeeper, not in a file.",
+    ),
 )
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -10,7 +10,8 @@ from ..spec.errors import BadInput
 @click.command("cp")
 @click.argument("source", metavar="NAME:PATH")
 @click.argument("destination", metavar="DEST")
-def command(source: str, destination: str) -> None:
+@click.option("--task", help="Whose volume, where each task has its own.  [default: the leader]")
+def command(source: str, destination: str, task: str | None) -> None:
     """Copy results out of a job's log_dir.
 
     An empty PATH is all that log_dir holds.
@@ -23,4 +24,4 @@ def command(source: str, destination: str) -> None:
     job = Job(name)
     if destination.endswith("/"):
         Path(destination).mkdir(parents=True, exist_ok=True)
-    click.echo(f"Copied to {results.copy(job, path, Path(destination))}")
+    click.echo(f"Copied to {results.copy(job, path, Path(destination), task)}")

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from ..backends.choice import Target
+from ..backends.target import Target
 from ..client import launch
 from ..scheduler import detached
 from ..spec import options
@@ -12,7 +12,9 @@ from . import arguments, display
 
 @click.command("install")
 @arguments.launch
-def command(file: Path, sets: list[str], strict: bool, fresh: bool, **target: Any) -> None:
+def command(
+    file: Path, sets: list[str], strict: bool, fresh: bool, state: str, **target: Any
+) -> None:
     """Start a job in the background.
 
     After the verdict its scheduler and TensorBoard stay until uninstall.
@@ -20,7 +22,7 @@ def command(file: Path, sets: list[str], strict: bool, fresh: bool, **target: An
     Example: dcos-tf install examples/mnist.json && dcos-tf wait mnist
     """
     given = options.load(file, sets, strict)
-    with launch.claim(given, Target(**target), fresh, True, display.note) as claim:
+    with launch.claim(given, Target(**target), state, fresh, True, display.note) as claim:
         detached.start(claim.home, claim.lock)
     name = claim.home.name
     click.echo(f"{name} is installed. Follow it with: dcos-tf logs -f {name}")

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ..backends.choice import Target
+from ..backends.target import Target
 from ..client import launch
 from ..client.jobs import Job
 from ..scheduler.core import Scheduler
@@ -21,7 +21,9 @@ from . import arguments, display
 
 @click.command("run")
 @arguments.launch
-def command(file: Path, sets: list[str], strict: bool, fresh: bool, **target: Any) -> None:
+def command(
+    file: Path, sets: list[str], strict: bool, fresh: bool, state: str, **target: Any
+) -> None:
     """Run a job, follow it, and exit with its verdict.
 
     Ctrl-C cancels the job, and a second one skips kill_grace. After a crash, the same command
@@ -30,7 +32,7 @@ def command(file: Path, sets: list[str], strict: bool, fresh: bool, **target: An
     Example: dcos-tf run examples/mnist.json --set worker.count=3
     """
     given = options.load(file, sets, strict)
-    with launch.claim(given, Target(**target), fresh, False, display.note) as claim:
+    with launch.claim(given, Target(**target), state, fresh, False, display.note) as claim:
         service = Service(claim.home, claim.run)
         _cancel_on_signals(service.scheduler)
         reader = LogReader(claim.home.logs(claim.run.id))

@@ -8,7 +8,8 @@ from . import display
 
 @click.command("uninstall")
 @click.argument("name")
-def command(name: str) -> None:
+@click.option("--force", is_flag=True, help="Forget the job even if its cluster cannot be cleaned.")
+def command(name: str, force: bool) -> None:
     """Stop a job and free all that it holds.
 
     Its logs and volumes are deleted. A shared_filesystem is never touched.
@@ -16,7 +17,7 @@ def command(name: str) -> None:
     Example: dcos-tf uninstall mnist
     """
     job = Job(name)
-    removal.uninstall(job.home, job.snapshot, display.note)
+    removal.uninstall(job.home, job.snapshot, force, display.note)
     log_dir = job.run.log_dir
     kept = "" if log_dir.volume else f" Its results stay in {mask_url(log_dir.path)}"
     click.echo(display.plain(f"{job.home.name} is uninstalled.{kept}"))

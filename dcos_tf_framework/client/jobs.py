@@ -3,7 +3,6 @@
 import difflib
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from ..backends import choice
@@ -39,6 +38,9 @@ class Job:
         described = status.describe(snapshot.run, snapshot.job) | {"scheduler_alive": alive}
         if not alive:
             self._mark_unattended(described)
+        if snapshot.uninstalling:
+            state = described["state"] if snapshot.ended else "cancelled"
+            described.update(state=state, reason="its uninstall has begun, and has not ended")
         return described
 
     def wait(self) -> dict[str, Any]:
@@ -67,7 +69,7 @@ class Job:
         yield from reader.read()
 
     def _pause(self) -> float:
-        return _POLL_SECONDS + len(self.run.spec.tasks) / 1000
+        return _POLL_SECONDS * (10 if self.home.state_url else 1) + len(self.run.spec.tasks) / 1000
 
     def _require_attended(self) -> dict[str, Any]:
         current = self.status()
@@ -80,8 +82,7 @@ class Job:
         run = self.run
         if self.snapshot.job.at_rest:
             return
-        site = self.home.site(run.id, Path(run.folder))
-        if choice.create(run.target, run.spec, site).may_survive(run.id):
+        if choice.may_survive(run.target, run.id):
             if not self.snapshot.ended:
                 described["reason"] = "its scheduler has ended; run or install it again to adopt it"
             return

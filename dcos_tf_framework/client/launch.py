@@ -12,14 +12,12 @@ from typing import Any
 
 from ..backends import choice
 from ..backends.base import LogDir
-from ..backends.choice import Target
+from ..backends.target import Target
 from ..lifecycle import machine
 from ..scheduler import records
 from ..scheduler.home import Home, jobs_folder
 from ..scheduler.records import Run, Snapshot
-from ..scheduler.service import backend_of
 from ..scheduler.staging.stage import stage
-from ..scheduler.store import FileStore
 from ..spec.errors import BadInput
 from ..spec.findings import mask_url
 from ..spec.job import from_options
@@ -38,11 +36,14 @@ class Claim:
 
 @contextlib.contextmanager
 def claim(
-    options: Options, target: Target, fresh: bool, install: bool, say: Say
+    options: Options, target: Target, state_url: str, fresh: bool, install: bool, say: Say
 ) -> Iterator[Claim]:
     """Hold the job's name, with its run stored. Bad input is refused before anything changes."""
     spec = from_options(options.values)
-    home, run_id = Home(spec.name), time.strftime("%Y%m%d-%H%M%S-") + secrets.token_hex(4)
+    home, run_id = (
+        Home(spec.name, state_url),
+        time.strftime("%Y%m%d-%H%M%S-") + secrets.token_hex(4),
+    )
     backend = choice.create(target, spec, home.site(run_id, options.folder))
     for warning in (*options.warnings, *_without_effect(spec.service), *backend.check()):
         say(f"warning: {warning}")
@@ -53,17 +54,20 @@ def claim(
     before = home.read()
     if home.is_locked() and not (before and before.ended):
         raise _taken(home)
-    if before and not before.ended and backend_of(home, before.run).may_survive(before.run.id):
+    if before and before.uninstalling:
+        raise BadInput(f"{home.name} is partly uninstalled: run `dcos-tf uninstall {home.name}`")
+    if before and not before.ended and choice.may_survive(before.run.target, before.run.id):
         _require_same(before.run, options, target, fresh)
         with _locked(home, before) as lock:
             say(f"adopting {home.name}, whose scheduler had ended")
+            _restore_code(home, before.run, options, say)
             _adopt(home, target, install)
             yield Claim(home, replace(before.run, target=target), lock)
         return
-    if before and before.backend and before.run.target.master != target.master:
+    if before and before.backend and _moves(before.run.target, target):
         raise BadInput(
-            f"{home.name} still has volumes on {before.run.target.master}: "
-            f"use another name, or run `dcos-tf uninstall {home.name}`"
+            f"{home.name} still has volumes on {mask_url(before.run.target.master)}: "
+            f"keep its --master and --role, or run `dcos-tf uninstall {home.name}`"
         )
 
     with contextlib.ExitStack() as stack:
@@ -103,6 +107,7 @@ def _locked(home: Home, before: Snapshot | None) -> Iterator[int]:
         now = home.read()
         if (now and now.run.id) != (before and before.run.id):
             raise _taken(home)
+        home.remember_store()
         yield lock
     finally:
         os.close(lock)
@@ -129,27 +134,24 @@ def _taken(home: Home) -> BadInput:
 
 def _begin(home: Home, run: Run, install: bool) -> None:
     job = machine.begin(run.spec, run.created, install).job
-    with contextlib.closing(FileStore(home.state)) as store:
+    with contextlib.closing(home.open_store()) as store:
         stale = {key: None for key in store.load() if not key.startswith(records.BACKEND)}
         store.write(stale | records.encode_run(run) | records.encode_job(job, job.tasks))
 
 
 def _adopt(home: Home, target: Target, install: bool) -> None:
-    snapshot = home.read()
-    assert snapshot is not None
-    run, job = replace(snapshot.run, target=target), snapshot.job
-    if job.verdict is None:
-        job = replace(job, keeps_watchers=install)
-    elif not install and job.keeps_watchers:
-        job = replace(job, keeps_watchers=False)
-    with contextlib.closing(FileStore(home.state)) as store:
+    with contextlib.closing(home.open_store()) as store:
+        snapshot = records.decode(store.load(), home.name)
+        assert snapshot is not None
+        run, job = replace(snapshot.run, target=target), snapshot.job
+        job = replace(job, keeps_watchers=install and (job.keeps_watchers or not job.verdict))
         store.write(records.encode_run(run) | records.encode_job(job, ()))
 
 
 def _require_same(run: Run, options: Options, target: Target, fresh: bool) -> None:
     """The command that crashed may be given again as it was, `--fresh` included."""
     differences = _differences(run.options, options.values)
-    differences += ["--master"] * (run.target.master != target.master)
+    differences += _moves(run.target, target)
     differences += ["--fresh"] * (fresh and not run.fresh)
     if differences:
         name = run.spec.name
@@ -159,11 +161,28 @@ def _require_same(run: Run, options: Options, target: Target, fresh: bool) -> No
         )
 
 
+def _moves(old: Target, new: Target) -> list[str]:
+    return ["--master"] * (old.master != new.master) + ["--role"] * (old.role != new.role)
+
+
+def _restore_code(home: Home, run: Run, options: Options, say: Say) -> None:
+    """A scheduler on another host fetches the job again, and must get the same bytes."""
+    code = home.code(run.id)
+    if not code.exists():
+        code.parent.mkdir(parents=True, exist_ok=True)
+        pinned, aside = (
+            {**run.spec.service, "job_sha256": run.code.sha256},
+            code.with_suffix(".new"),
+        )
+        stage(pinned, options.folder, aside, [jobs_folder(), *_outputs(run.log_dir)], say)
+        aside.rename(code)
+
+
 def _require_movable(log_dir: LogDir, options_folder: Path) -> None:
     if "://" in log_dir.path:
         raise BadInput(f"--fresh cannot move {mask_url(log_dir.path)}: use a new path instead")
     for kept in (options_folder, Path.cwd(), Path.home(), jobs_folder()):
-        if kept.resolve().is_relative_to(Path(log_dir.path).resolve()):
+        if not log_dir.private and kept.resolve().is_relative_to(Path(log_dir.path).resolve()):
             raise BadInput(
                 f"--fresh would move {kept} aside: give the job a folder of its own in "
                 "service.shared_filesystem"

@@ -2,6 +2,7 @@
 
 import posixpath
 import shutil
+import tempfile
 from pathlib import Path
 
 from ..spec.errors import BadInput
@@ -9,7 +10,7 @@ from ..spec.findings import mask_url
 from .jobs import Job
 
 
-def copy(job: Job, path: str, destination: Path) -> Path:
+def copy(job: Job, path: str, destination: Path, task: str | None = None) -> Path:
     """Copy a file or folder as `cp -r` would, and return where it went."""
     inside = posixpath.normpath(path.lstrip("/") or ".")
     if inside.split("/")[0] == "..":
@@ -17,7 +18,21 @@ def copy(job: Job, path: str, destination: Path) -> Path:
     log_dir = job.run.log_dir
     if "://" in log_dir.path:
         raise BadInput(f"cp cannot read {mask_url(log_dir.path)}: use that storage's own client")
-    return _copy_local(Path(log_dir.path), inside, destination)
+    gang = [name for name, spec in job.run.spec.tasks.items() if spec.in_gang]
+    if task is not None and task not in gang:
+        raise BadInput(f"--task {task}: use one such as {gang[0]} or {gang[-1]}")
+    if not log_dir.private:
+        if not job.run.target.is_local and not Path(log_dir.path).exists():
+            raise BadInput(f"{log_dir.path} is on the agents, and is not mounted on this machine")
+        return _copy_local(Path(log_dir.path), inside, destination)
+
+    from . import volumes
+
+    with tempfile.TemporaryDirectory(dir=job.home.folder) as scratch:
+        fetched = volumes.fetch(job, task or gang[0], inside, Path(scratch))
+        if not fetched.exists():
+            raise BadInput(f"log_dir has no {inside} on the volume of {task or gang[0]}")
+        return _put(fetched, posixpath.basename(inside), destination)
 
 
 def _copy_local(root: Path, inside: str, destination: Path) -> Path:
@@ -26,7 +41,11 @@ def _copy_local(root: Path, inside: str, destination: Path) -> Path:
         there = sorted(path.name for path in source.parent.glob("*"))
         shown = ", ".join(there[:10]) + (", ..." if len(there) > 10 else "")
         raise BadInput(f"log_dir has no {inside}" + (f"; beside it are {shown}" if there else ""))
-    target = destination / source.name if destination.is_dir() and inside != "." else destination
+    return _put(source, posixpath.basename(inside), destination)
+
+
+def _put(source: Path, name: str, destination: Path) -> Path:
+    target = destination / name if destination.is_dir() else destination
     if target.resolve().is_relative_to(source.resolve()):
         raise BadInput(f"cannot copy {source} into itself")
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ from ..lifecycle import machine
 from ..lifecycle.actions import Action, Announce, Launch, Release
 from ..lifecycle.draft import Step
 from ..lifecycle.events import Cancel, Event, Tick
-from ..lifecycle.state import Job, TaskState
+from ..lifecycle.state import Job, Task, TaskState
 from . import records
 from .logs import LogWriter
 from .loop import Loop
@@ -27,7 +27,7 @@ class Scheduler(Loop):
         self.current = snapshot.run
         self.published = self._job = snapshot.job
         """The state as last stored. Any thread may read it."""
-        self.on_publish: Callable[[Job, Job, set[str]], None] = lambda old, new, changed: None
+        self.on_publish: Callable[[Job, Job, set[str]], object] = lambda old, new, changed: None
         self._backend = backend
         self._encoded = snapshot.job
         self._changed: set[str] = set()
@@ -48,6 +48,9 @@ class Scheduler(Loop):
             self.run()
         finally:
             self._backend.close()
+
+    def task(self, name: str) -> Task:
+        return self._job.tasks[name]
 
     def cancel(self, reason: str, at_once: bool = False) -> None:
         """Any thread, or a signal handler, may call this."""

@@ -5,12 +5,17 @@ import fcntl
 import os
 import shutil
 import time
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from ..backends.base import Site
+from ..backends.zookeeper import Address
+from ..spec.errors import BadInput
+from ..spec.findings import mask_url
 from . import records
 from .records import Snapshot
-from .store import FileStore
+from .store import FileStore, Store
 
 
 def jobs_folder() -> Path:
@@ -21,7 +26,8 @@ def jobs_folder() -> Path:
 
 
 class Home:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, state_url: str = "") -> None:
+        """`state_url` is where the state is to be kept, if not where it has been."""
         self.name = name.strip("/")
         self.folder = jobs_folder() / self.name.replace("/", "+")
         self.state = self.folder / "state.db"
@@ -29,11 +35,37 @@ class Home:
         self.token_file = self.folder / "token"
         self.scheduler_log = self.folder / "scheduler.log"
         self._lock = self.folder / "lock"
+        self._pointer = self.folder / "state.url"
+        self._given_url = state_url
+        self._reader: Store | None = None
 
     @staticmethod
     def all() -> list["Home"]:
-        states = sorted(jobs_folder().glob("*/state.db"))
-        return [Home(state.parent.name.replace("+", "/")) for state in states]
+        names = {state.parent.name for state in jobs_folder().glob("*/state.*")}
+        return [Home(name.replace("+", "/")) for name in sorted(names)]
+
+    @cached_property
+    def state_url(self) -> str:
+        """Empty while the state is in a file."""
+        known = self._pointer.read_text() if self._pointer.exists() else ""
+        if self._given_url not in ("", known) and (known or self.state.exists()):
+            raise BadInput(
+                f"{self.name} has its state in {mask_url(known) or self.state}: "
+                f"leave out --state, or run `dcos-tf uninstall {self.name}`"
+            )
+        return self._given_url or known
+
+    def open_store(self) -> Store:
+        if not self.state_url:
+            return FileStore(self.state)
+        from .zookeeper_store import ZooKeeperStore
+
+        address = Address.parse(self.state_url, "--state")
+        return ZooKeeperStore(replace(address, path=f"{address.path}/{self.folder.name}"))
+
+    def remember_store(self) -> None:
+        if self.state_url:
+            write_private(self._pointer, self.state_url.encode())
 
     def scratch(self, run: str) -> Path:
         return self.folder / "runs" / run
@@ -55,8 +87,19 @@ class Home:
             if folder.name not in but:
                 shutil.rmtree(folder, ignore_errors=True)
 
+    def remove(self) -> None:
+        """Delete the files that are the scheduler's own, and the folder if no other is in it."""
+        logs = self.folder.glob(f"{self.scheduler_log.name}*")
+        for file in (self._pointer, self.url_file, self.token_file, *logs, self._lock):
+            file.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            self.folder.rmdir()
+
     def read(self) -> Snapshot | None:
-        with contextlib.closing(FileStore(self.state)) as store:
+        if self.state_url:
+            self._reader = self._reader or self.open_store()
+            return records.decode(self._reader.load(), mask_url(self.state_url))
+        with contextlib.closing(self.open_store()) as store:
             return records.decode(store.load(), str(self.state))
 
     def lock(self, seconds: float = 0.5) -> int | None:

@@ -1,7 +1,7 @@
 """A run and its job's state, to and from the store.
 
-The keys are `run`, which is written once, `job`, `task/NAME` for each task, `api`, and whatever a
-backend keeps under `backend/`.
+The keys are `run`, `job`, `task/NAME` for each task, `api`, `uninstalling`,
+and whatever a backend keeps under `backend/`.
 """
 
 import hashlib
@@ -16,12 +16,13 @@ from rpds import HashTrieMap
 from dcos_tf_wrapper.protocol import Entry
 
 from ..backends.base import LogDir
-from ..backends.choice import Target
+from ..backends.target import Target
 from ..lifecycle.state import Failure, Fault, Job, Phase, Task, TaskState, Timer, Verdict, tally_of
 from ..spec.errors import Problem
 from ..spec.job import Duty, JobSpec, from_options
 
 BACKEND = "backend/"
+UNINSTALLING = "uninstalling"
 
 T = TypeVar("T")
 
@@ -68,6 +69,7 @@ class Snapshot:
     run: Run
     job: Job
     backend: Mapping[str, Any]
+    uninstalling: bool = False
 
     @property
     def ended(self) -> bool:
@@ -97,7 +99,7 @@ def decode(records: Mapping[str, Any], where: str) -> Snapshot | None:
         job = _job(records["job"], tasks)
     except (KeyError, TypeError, ValueError) as error:
         raise Problem(f"{where} is damaged ({error!r}). It was left as it is") from None
-    return Snapshot(run, job, backend_records(records))
+    return Snapshot(run, job, backend_records(records), UNINSTALLING in records)
 
 
 def backend_records(records: Mapping[str, Any]) -> dict[str, Any]:

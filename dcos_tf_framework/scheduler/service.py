@@ -10,16 +10,15 @@ from pathlib import Path
 
 from ..backends import choice
 from ..backends.base import Backend, Plan
-from ..spec.errors import Problem
 from . import bundle
+from .api import routes, server
 from .api.base import Shared
-from .api.server import serving
+from .api.uploads import Uploads
 from .core import Scheduler
 from .home import Home, write_private
 from .logs import LogWriter
 from .messages import Orders
 from .records import Run
-from .store import FileStore
 
 _LEVELS = {"OFF": 100, "FATAL": 50, "ERROR": 40, "WARN": 30, "INFO": 20}
 
@@ -33,13 +32,13 @@ class Service:
 
     def __init__(self, home: Home, run: Run) -> None:
         self._home, self._run = home, run
-        self._store = FileStore(home.state)
+        self._store = home.open_store()
         self._backend = backend_of(home, run)
         self._logs = LogWriter(home.logs(run.id))
         self.scheduler = Scheduler(self._store, self._backend, self._logs)
 
     def serve(self, on_ready: Callable[[], None] = lambda: None) -> None:
-        home, run = self._home, self._run
+        home, run, scheduler = self._home, self._run, self.scheduler
         _keep_log(home.scheduler_log, run.spec.service["log_level"])
         _raise_file_limit()
         wrapper = home.wrapper(run.id)
@@ -48,25 +47,24 @@ class Service:
             write_private(wrapper, bundle.build())
         listener, url = self._listen()
         write_private(home.token_file, f"{run.user_token}\n".encode())
-        write_private(home.url_file, f"{url}\n".encode())
-        shared = Shared(self.scheduler, self._logs, Orders(run), home.code(run.id), wrapper)
-        with contextlib.closing(self._store), serving(listener, shared):
-            self.scheduler.call(lambda: self.scheduler.after_store(on_ready))
-            self.scheduler.serve(Plan(run.id, wrapper, url, home.url_file, run.task_token))
+        uploads = Uploads(home.scratch(run.id))
+        shared = Shared(scheduler, self._logs, Orders(run), home.code(run.id), uploads)
+        table = routes.for_scheduler(wrapper.read_bytes(), shared)
+        plan = Plan(run.id, wrapper, url, home.url_file, run.task_token, scheduler.task, run.fresh)
+        with contextlib.closing(self._store), server.serving(listener, table) as api:
+            scheduler.on_publish = lambda *news: api.call_soon_threadsafe(shared.wake, *news)
+            scheduler.call(lambda: scheduler.after_store(on_ready))
+            scheduler.serve(plan)
 
     def _listen(self) -> tuple[socket.socket, str]:
         """Tasks on a cluster know the scheduler by its port, so it returns to the one it had."""
         address, host, asked = self._backend.api_address()
         before = self.scheduler.stored.get("api", {}).get("port", 0)
-        try:
-            listener = socket.create_server((address, asked or before), backlog=4096)
-        except OSError as error:
-            if asked or (before and self._run.target.master != "local"):
-                where = f"{address}:{asked or before}"
-                raise Problem(f"the scheduler cannot listen on {where}: {error.strerror}") from None
-            listener = socket.create_server((address, 0), backlog=4096)
+        listener = server.listen(address, asked, before)
         port = listener.getsockname()[1]
         self.scheduler.change({"api": {"port": port}})
+        near = "127.0.0.1" if address == "0.0.0.0" else address
+        write_private(self._home.url_file, f"http://{near}:{port}\n".encode())
         return listener, f"http://{host}:{port}"
 
 

@@ -166,6 +166,12 @@ class Cluster(ABC):
     def mark_gone(self, hostname):
         self._operate("MARK_AGENT_GONE", agent_id={"value": self.agent_id(hostname)})
 
+    def tear_down(self, framework_id):
+        self._operate("TEARDOWN", framework_id={"value": framework_id})
+
+    def stop_master(self):
+        self._kill_master(self.leader)
+
     def drain(self, hostname):
         self._operate("DRAIN_AGENT", agent_id={"value": self.agent_id(hostname)})
 

@@ -157,7 +157,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def _parse(self, body, principal):
         if self.command != "POST":
-            raise self._rejection("Expecting POST", 405)
+            raise Refusal(405, "Expecting POST")
         if self.headers.get("Content-Type") != "application/json":
             raise self._rejection("Expecting 'Content-Type' of application/json", 415)
         try:

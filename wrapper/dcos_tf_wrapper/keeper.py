@@ -73,6 +73,9 @@ def _watch(wrapper: Channel, pid: int, passed: list[int]) -> int:
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
     signal.signal(signal.SIGCHLD, lambda *_: None)
+    heard: set[int] = set()
+    signal.signal(signal.SIGTERM, lambda number, _: heard.add(number))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _OUTSIDE_SIGNALS)
     while True:
         ended, status = os.waitpid(-1, os.WNOHANG)
         if ended == pid:
@@ -82,10 +85,13 @@ def _watch(wrapper: Channel, pid: int, passed: list[int]) -> int:
         sources = [woken, wrapper.socket.fileno()]
         if wrapper.buffered or woken not in select.select(sources, [], [])[0]:
             message = wrapper.receive()
-            os.kill(pid, message["signal"] if message else signal.SIGKILL)
+            number = message["signal"] if message else signal.SIGKILL
+            # Whoever signalled the keeper signalled the whole tree. The job's handler runs once.
+            if number not in heard:
+                os.kill(pid, number)
             if message is None:
                 return os.waitpid(pid, 0)[1]
-            passed.append(message["signal"])
+            passed.append(number)
         else:
             os.read(woken, 512)
 

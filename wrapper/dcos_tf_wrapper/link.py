@@ -36,6 +36,8 @@ class Link:
             "launch": settings.launch,
         }
         self.reached = False
+        self.own_address = ""
+        """This side's address on the way to the scheduler."""
         self.last_error = ""
         self._away_since: float | None = None
 
@@ -91,10 +93,11 @@ class Link:
         body: bytes | None,
         read: Callable[[http.client.HTTPResponse], T],
     ) -> T:
-        url = self._url()
+        url = self.url()
         connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=10)
         try:
             connection.connect()
+            self.own_address = connection.sock.getsockname()[0]
             connection.sock.settimeout(protocol.POLL_SECONDS + 10)
             connection.request(method, path, body, {protocol.TOKEN_HEADER: self._token})
             response = connection.getresponse()
@@ -106,7 +109,7 @@ class Link:
         finally:
             connection.close()
 
-    def _url(self) -> str:
+    def url(self) -> str:
         """A locator is the scheduler's URL, or a file that holds the current one."""
         if self.locator.startswith("http://"):
             return self.locator

@@ -1,7 +1,8 @@
-"""The wrapper's three programs. Each imports only what it needs, as two of them become the job."""
+"""The wrapper's programs. Each imports only what it needs, as two of them become the job."""
 
 from __future__ import annotations
 
+import os
 import socket
 import sys
 
@@ -13,6 +14,13 @@ def main(arguments: list[str]) -> int:
         from .supervisor import Supervisor
 
         return Supervisor(Settings.parse(rest)).run()
+
+    if program == "export":
+        from . import export, protocol
+
+        url, log_dir, path = rest
+        export.send(url, os.environ[protocol.TOKEN_VARIABLE], log_dir, path)
+        return 0
 
     from . import keeper, parent, runner
     from .channel import Channel

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import socket
 
 
@@ -11,8 +12,12 @@ class HeldPort:
     def __init__(self, preferred: int, assigned: bool = False) -> None:
         """Take `preferred` if it is free, else any port. An assigned one may still be lingering."""
         self._socket = socket.socket()
-        # Set before binding, the flag would let two wrappers hold the same port.
-        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, assigned)
+        self._claim = socket.socket(socket.AF_UNIX)
+        if assigned:
+            # The flag also lets in a second wrapper, as where two agents share a host's ports.
+            with contextlib.suppress(OSError):
+                self._claim.bind(f"\0dcos-tf-port-{preferred}")
+                self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
         try:
             self._socket.bind(("", preferred))
         except OSError:
@@ -23,6 +28,7 @@ class HeldPort:
 
     def close(self) -> None:
         self._socket.close()
+        self._claim.close()
 
 
 def is_served(port: int) -> bool:

@@ -7,7 +7,7 @@ Orders say what should be true now, so one that is lost or repeated does no harm
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import Any, Mapping, TypeVar
+from typing import Any, Mapping, Sequence, TypeVar
 
 VERSION = 1
 TOKEN_HEADER = "X-Dcos-Tf-Token"
@@ -82,11 +82,14 @@ class Order:
     attempt: int
     epoch: int
     cluster: dict[str, list[str]]
+    errands: Sequence[dict[str, Any]] = ()
+    """What to do beside the job. Each has an `id`, by which it is done only once, and a `kind`."""
 
     @property
     def tag(self) -> str:
         """Differs between any two orders that a wrapper must tell apart."""
-        return f"{self.command}.{self.attempt}.{self.epoch}"
+        errands = "".join(f".{errand['id']}" for errand in self.errands)
+        return f"{self.command}.{self.attempt}.{self.epoch}{errands}"
 
 
 def build(kind: type[T], message: Mapping[str, Any]) -> T:

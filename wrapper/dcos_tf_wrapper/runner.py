@@ -130,7 +130,7 @@ class _Runner:
     def _tensorboard(self) -> NoReturn:
         if importlib.util.find_spec("tensorboard") is None:
             raise Unusable("has no TensorBoard: add tensorboard to the image or to requirements")
-        host = "127.0.0.1" if self._request["host"] == "127.0.0.1" else "0.0.0.0"
+        host = self._request["host"] if self._request["host"].startswith("127.") else "0.0.0.0"
         flags = {"logdir": self._assignment.log_dir, "host": host, "port": self._request["port"]}
         command = [sys.executable, "-m", "tensorboard.main"]
         os.chdir("/")

@@ -16,7 +16,7 @@ class Settings:
     launch: int
     locator: str
     host: str
-    """The name or address by which peers reach this task."""
+    """The name or address by which peers reach this task. Empty means its own address."""
     work: Path
     cache: Path
     """A folder that tasks on one host may share."""

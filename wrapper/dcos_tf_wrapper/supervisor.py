@@ -15,7 +15,7 @@ import traceback
 from functools import partial
 from typing import Any, Callable
 
-from . import protocol
+from . import errands, protocol
 from .attempt import Attempt
 from .errors import Unusable
 from .link import Disowned, Link
@@ -41,10 +41,12 @@ class Supervisor:
         self._last_attempt = 0
         self._exit_code: int | None = None
         """Set once the wrapper is on its way out."""
+        self._signalled = False
+        self._errands: set[str] = set()
 
     def run(self) -> int:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, lambda *_: self._calls.put(self._leave))
+            signal.signal(number, self._on_signal)
         self._settings.work.mkdir(parents=True, exist_ok=True)
         for helper in (self._poll, self._prepare):
             threading.Thread(target=helper, daemon=True).start()
@@ -56,6 +58,10 @@ class Supervisor:
                 self._obey(self._order)
         self._outbox.flush(0 if self._link.away_for() else 3)
         return self._exit_code
+
+    def _on_signal(self, *_: object) -> None:
+        self._signalled = True
+        self._calls.put(self._leave)
 
     def _poll(self) -> None:
         seen = ""
@@ -88,6 +94,11 @@ class Supervisor:
     def _obey(self, order: Order) -> None:
         if order.command == "exit":
             self._exit_code = self._exit_code or 0
+        for errand in order.errands:
+            if self._prepared and errand["id"] not in self._errands:
+                self._errands.add(errand["id"])
+                arguments = errand, self._prepared[0], self._link
+                threading.Thread(target=errands.run, args=arguments, daemon=True).start()
         if self._attempt:
             if order.command == "stop" and order.attempt == self._attempt.number:
                 self._attempt.stop(self._grace())
@@ -115,7 +126,8 @@ class Supervisor:
         elif not old and assignment.port is not None:
             unspoilt = epoch == 0 or not assignment.tf_job
             self._port = HeldPort(assigned or assignment.port * unspoilt, bool(assigned))
-        address = f"{self._settings.host}:{self._port.number}" if self._port else None
+        host = self._settings.host or self._link.own_address
+        address = f"{host}:{self._port.number}" if self._port else None
         self._outbox.report("ready", epoch=epoch, address=address)
 
     def _start(self, workspace: Workspace, spawner: Spawner, order: Order) -> None:
@@ -138,6 +150,9 @@ class Supervisor:
         )
 
     def _ended(self, ending: dict[str, Any]) -> None:
+        if self._signalled:
+            # Mesos signals the whole process tree, so the job may have been quicker.
+            self._leave()
         self._attempt = None
         # A wrapper on its way out must not look ready for the next attempt.
         if self._exit_code is None:

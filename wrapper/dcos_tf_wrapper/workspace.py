@@ -43,14 +43,14 @@ class Workspace:
     def prepare(self, link: Link) -> Spawner:
         assignment, entry, python = self.assignment, self.assignment.entry, sys.executable
         self._fetch(link)
-        logdir.prepare(assignment, self._say)
+        logdir.prepare(assignment, self.say)
         if assignment.requirements:
             file, cache = self._code / assignment.requirements, self._settings.cache
             python = requirements.install(file, assignment.sha256, cache, self._env, self.lines)
-        spawner = Spawner(python, self._env, self._say)
+        spawner = Spawner(python, self._env, self.say)
         if assignment.warm_start and assignment.tf_job:
             if entry.cold:
-                self._say(f"[dcos-tf] starting cold: {entry.cold}\n")
+                self.say(f"[dcos-tf] starting cold: {entry.cold}\n")
             else:
                 spawner.warm_up(self._settings.parent_group, self._own_modules())
         return spawner
@@ -69,7 +69,7 @@ class Workspace:
             "port": port,
         }
 
-    def _say(self, text: str) -> None:
+    def say(self, text: str) -> None:
         self.lines.feed(text.encode(errors="replace"))
         self.lines.close()
 

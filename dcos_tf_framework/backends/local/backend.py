@@ -51,9 +51,6 @@ class LocalBackend(Backend):
     def api_address(self) -> tuple[str, str, int]:
         return HOST, HOST, 0
 
-    def may_survive(self, run: str) -> bool:
-        return bool(processes.wrappers(run))
-
     def start(self, context: Context, plan: Plan, held: Mapping[str, int]) -> None:
         self._context, self._plan = context, plan
         self._gpus = gpus.assign(self.spec)

@@ -12,9 +12,11 @@ from tornado.web import HTTPError, RequestHandler
 
 from dcos_tf_wrapper.protocol import TOKEN_HEADER
 
+from ...lifecycle.state import Job
 from ..core import Scheduler
 from ..logs import LogWriter
 from ..messages import Orders
+from .uploads import Uploads
 
 
 @dataclass
@@ -23,10 +25,21 @@ class Shared:
     logs: LogWriter
     orders: Orders
     code: Path
-    wrapper: Path
+    uploads: Uploads
     news: dict[str, Condition] = field(default_factory=dict)
     """For each task, what wakes its waiting polls."""
     last_report: dict[tuple[str, int], int] = field(default_factory=dict)
+    errands: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """For each task, what its wrapper is asked to do beside the job."""
+
+    def wake(self, old: Job, new: Job, changed: set[str]) -> None:
+        everyone = (old.epoch, old.attempt) != (new.epoch, new.attempt)
+        for task in self.news.keys() if everyone else changed:
+            self.notify(task)
+
+    def notify(self, task: str) -> None:
+        if task in self.news:
+            self.news[task].notify_all()
 
 
 class Refusal(HTTPError):

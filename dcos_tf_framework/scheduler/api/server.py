@@ -1,42 +1,39 @@
-"""Serves the routes for as long as the scheduler runs."""
+"""Serves routes on a thread of its own, for the length of a `with` block."""
 
 import asyncio
 import contextlib
 import socket
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 from tornado.httpserver import HTTPServer
-from tornado.web import Application
+from tornado.web import Application, RequestHandler
 
-from ...lifecycle.state import Job
-from . import tasks, users
-from .base import NotFound, Shared
+from ...spec.errors import Problem
 
 MAX_REQUEST = 8 << 20
 
+Route = tuple[str, type[RequestHandler], dict[str, Any]]
+
+
+def listen(address: str, asked: int, preferred: int = 0) -> socket.socket:
+    """Listen on the port that was asked for, or else on the preferred one, or else on any."""
+    if preferred and not asked:
+        with contextlib.suppress(OSError):
+            return socket.create_server((address, preferred), backlog=4096)
+    try:
+        return socket.create_server((address, asked), backlog=4096)
+    except OSError as error:
+        raise Problem(f"cannot listen on {address}:{asked}: {error.strerror}") from None
+
 
 @contextlib.contextmanager
-def serving(listener: socket.socket, shared: Shared) -> Iterator[None]:
+def serving(listener: socket.socket, routes: list[Route]) -> Iterator[asyncio.AbstractEventLoop]:
     loop, closing = asyncio.new_event_loop(), asyncio.Event()
 
-    def wake(old: Job, new: Job, changed: set[str]) -> None:
-        everyone = (old.epoch, old.attempt) != (new.epoch, new.attempt)
-        for task in shared.news.keys() if everyone else changed:
-            if task in shared.news:
-                shared.news[task].notify_all()
-
-    def on_publish(old: Job, new: Job, changed: set[str]) -> None:
-        loop.call_soon_threadsafe(wake, old, new, changed)
-
     async def serve() -> None:
-        arguments = {"shared": shared}
-        application = Application(
-            [(path, handler, arguments) for path, handler in (*tasks.ROUTES, *users.ROUTES)],
-            default_handler_class=NotFound,
-            default_handler_args=arguments,
-            log_function=lambda handler: None,
-        )
+        application = Application(list(routes), log_function=lambda handler: None)
         server = HTTPServer(application, max_body_size=MAX_REQUEST, idle_connection_timeout=60)
         listener.setblocking(False)
         server.add_socket(listener)
@@ -48,11 +45,10 @@ def serving(listener: socket.socket, shared: Shared) -> Iterator[None]:
             request.cancel()
         await asyncio.gather(*unanswered, return_exceptions=True)
 
-    shared.scheduler.on_publish = on_publish
     thread = threading.Thread(target=loop.run_until_complete, args=[serve()], daemon=True)
     thread.start()
     try:
-        yield
+        yield loop
     finally:
         loop.call_soon_threadsafe(closing.set)
         thread.join()

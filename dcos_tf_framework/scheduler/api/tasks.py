@@ -1,7 +1,7 @@
 """The routes that wrappers use. Each launch of a task has its own token."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import timedelta
 
 from tornado.locks import Condition
@@ -47,6 +47,7 @@ class Order(TaskHandler):
         patient = True
         while True:
             order = self.shared.orders.of(self.scheduler.published, task, self.launch)
+            order = replace(order, errands=self.shared.errands.get(task, []))
             if order.tag != seen or not patient:
                 self.write(vars(order))
                 return
@@ -84,19 +85,3 @@ class Reports(TaskHandler):
         if events:
             await self.stored(apply)
         self.write({})
-
-
-class Wrapper(Handler):
-    """Open, as the Mesos fetcher sends no token. It is this project's code, not the job's."""
-
-    async def get(self) -> None:
-        await self.send_file(self.shared.wrapper)
-
-
-ROUTES: list[tuple[str, type[Handler]]] = [
-    (r"/v1/tasks/([a-z0-9-]+)/assignment", Assignment),
-    (r"/v1/tasks/([a-z0-9-]+)/code", Code),
-    (r"/v1/tasks/([a-z0-9-]+)/order", Order),
-    (r"/v1/tasks/([a-z0-9-]+)/reports", Reports),
-    (r"/v1/wrapper\.pyz", Wrapper),
-]

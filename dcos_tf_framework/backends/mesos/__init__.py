@@ -1,0 +1,1 @@
+"""Runs each task's wrapper on an Apache Mesos cluster."""

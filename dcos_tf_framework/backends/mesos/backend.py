@@ -1,0 +1,108 @@
+"""The Mesos backend's surface. Each purpose has a framework class of its own."""
+
+import time
+from collections.abc import Callable, Mapping
+from urllib.parse import unquote, urlsplit
+
+from ...spec.errors import BadInput
+from ...spec.job import JobSpec
+from ..base import Backend, Context, Export, LogDir, Plan, Site
+from ..target import Target
+from . import cluster, volumes
+from .cluster import Cluster
+from .exporting import Exporting
+from .framework import Framework
+from .link.master import Unreachable
+from .running import Running
+from .uninstalling import Uninstalling
+
+_ELECTION_SECONDS = 3
+
+
+class MesosBackend(Backend):
+    def __init__(self, target: Target, spec: JobSpec, site: Site) -> None:
+        super().__init__(spec, site)
+        self._target = target
+        self._cluster = Cluster.of(target, spec)
+        self._framework: Framework | None = None
+
+    def check(self) -> list[str]:
+        spec = self.spec
+        self.launcher_secrets()
+        if spec.shared_filesystem:
+            path = self.log_dir().path
+            if not path.startswith("/") and "://" not in path:
+                raise BadInput(
+                    f'service.shared_filesystem is "{path}": on a cluster, use a URL or an '
+                    "absolute path that every agent has"
+                )
+        elif diskless := [
+            t.role.name for t in spec.tasks.values() if t.in_gang and not t.role.disk
+        ]:
+            section = diskless[0].replace("-", "_")
+            raise BadInput(f"{section}.disk is 0: a volume needs a size, or set shared_filesystem")
+        self.api_address()
+        self._require_master()
+        return [] if spec.shared_filesystem else self._volume_warnings()
+
+    def log_dir(self) -> LogDir:
+        given = self.spec.shared_filesystem
+        if not given:
+            return LogDir(f"$MESOS_SANDBOX/{volumes.PATH}", private=True, volume=True)
+        return LogDir(unquote(urlsplit(given).path) if given.startswith("file://") else given)
+
+    def api_address(self) -> tuple[str, str, int]:
+        return cluster.api_address(self._target.advertise, self._cluster.master)
+
+    def start(self, context: Context, plan: Plan, held: Mapping[str, int]) -> None:
+        self._framework = self._run = Running(self._cluster, context, plan, self.launcher_secrets())
+        self._run.start(held)
+
+    def launch(self, task: str, launch: int) -> None:
+        self._run.launch(task, launch)
+
+    def release(self, task: str, launch: int) -> None:
+        self._run.release(task, launch)
+
+    def finish(self, done: Callable[[], None]) -> None:
+        self._run.finish(done)
+
+    def uninstall(self, context: Context, run: str, done: Callable[[], None]) -> None:
+        if not context.records():
+            done()
+            return
+        self._require_master()
+        self._framework = framework = Uninstalling(self._cluster, context, done)
+        framework.start()
+
+    def export(self, context: Context, export: Export, done: Callable[[], None]) -> None:
+        self._require_master()
+        self._framework = framework = Exporting(self._cluster, context, export, done)
+        framework.start()
+
+    def close(self) -> None:
+        if self._framework:
+            self._framework.close()
+
+    def _require_master(self) -> None:
+        """A wrong address is told at once. Only a master that has been seen is waited for."""
+        deadline = time.monotonic() + _ELECTION_SECONDS
+        while True:
+            try:
+                self._cluster.master.leader()
+                return
+            except Unreachable:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.5)
+
+    def _volume_warnings(self) -> list[str]:
+        warnings = []
+        if sum(task.in_gang for task in self.spec.tasks.values()) > 1:
+            warnings.append(
+                "without service.shared_filesystem each task has a log_dir of its own, so a job "
+                "whose tasks read each other's checkpoints cannot recover"
+            )
+        if self.spec.service["use_tensorboard"]:
+            warnings.append("without service.shared_filesystem, TensorBoard will show nothing")
+        return warnings

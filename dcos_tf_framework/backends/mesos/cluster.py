@@ -1,0 +1,95 @@
+"""How one job presents itself to one cluster."""
+
+import os
+import re
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...spec.errors import BadInput
+from ...spec.job import JobSpec
+from ..target import Target
+from .link import driver
+from .link.driver import Factory, Message
+from .link.master import Master
+
+SECRET_VARIABLE = "DCOS_TF_MESOS_SECRET"
+FAILOVER_SECONDS = 14 * 24 * 3600
+_CAPABILITIES = (
+    "MULTI_ROLE",
+    "RESERVATION_REFINEMENT",
+    "PARTITION_AWARE",
+    "TASK_KILLING_STATE",
+    "GPU_RESOURCES",
+)
+_ROLE_PART = r"(?!\.\.?(/|\Z))[^\s/*\x7f-][^\s/\x7f]*"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    spec: JobSpec
+    master: Master
+    role: str
+    factory: Factory
+
+    @staticmethod
+    def of(target: Target, spec: JobSpec) -> "Cluster":
+        principal = spec.service["service_account"] or f"{spec.name}-principal"
+        role = target.role or spec.name.replace("/", "__") + "-role"
+        if not re.fullmatch(rf"{_ROLE_PART}(/{_ROLE_PART})*", role):
+            raise BadInput(f"--role {role}: Mesos cannot reserve for a role of that name")
+        if target.ca_file and not os.path.isfile(target.ca_file):
+            raise BadInput(f"--ca-file {target.ca_file}: there is no such file")
+        master = Master(target.master, principal, _secret(target), target.ca_file)
+        master.addresses()
+        return Cluster(spec, master, role, driver.choose(target.driver, master))
+
+    def framework_info(self, id: str, lasting: bool, any_region: bool) -> Message:
+        capabilities = [*_CAPABILITIES, *["REGION_AWARE"] * any_region]
+        return {
+            "id": {"value": id},
+            "name": self.spec.name,
+            "user": self.spec.service["user"],
+            "principal": self.master.principal,
+            "roles": [self.role],
+            "checkpoint": True,
+            "failover_timeout": FAILOVER_SECONDS if lasting else 0,
+            "capabilities": [{"type": capability} for capability in capabilities],
+        }
+
+
+def api_address(advertise: str, master: Master) -> tuple[str, str, int]:
+    """The address to bind, the host to tell agents, and the port or 0."""
+    match = re.fullmatch(r"([\w.-]*)(?::(\d{1,5}))?", advertise)
+    if not match or int(match[2] or 0) > 65535 or match[1] == "0.0.0.0":
+        raise BadInput(f"--advertise {advertise}: write it as HOST or HOST:PORT, as agents see it")
+    host = match[1] or _address_towards(master)
+    with socket.socket() as probe:
+        try:
+            probe.bind((host, 0))
+            own: str = probe.getsockname()[0]
+        except OSError:
+            own = "0.0.0.0"  # It is a name or address that something forwards to this host.
+    return own, host, int(match[2] or 0)
+
+
+def _address_towards(master: Master) -> str:
+    for address in master.addresses():
+        host, _, port = address.rpartition(":")
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+            try:
+                probe.connect((host, int(port)))  # This only picks a route, and sends nothing.
+            except OSError:
+                continue
+            return str(probe.getsockname()[0])
+    raise BadInput("cannot tell at which address agents reach this machine: give --advertise")
+
+
+def _secret(target: Target) -> str | None:
+    if not target.secret_file:
+        return os.environ.get(SECRET_VARIABLE) or None
+    try:
+        return Path(target.secret_file).read_text("utf-8-sig").rstrip("\r\n")
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", "it is not text")
+        raise BadInput(f"--secret-file {target.secret_file}: {cause}") from None

@@ -1,0 +1,64 @@
+"""What the end of a Mesos task means, and whose fault it is."""
+
+import re
+
+from dcos_tf_wrapper import protocol
+
+from ...lifecycle.events import Gone
+from ...lifecycle.state import Fault
+from ...spec.job import JobSpec
+from .framework import OUT_OF_SIGHT
+from .ledger import Launched
+from .link.driver import Message
+from .task_info import python_of
+
+_UNCONFIRMED = OUT_OF_SIGHT | {"TASK_LOST", "TASK_GONE_BY_OPERATOR"}
+
+
+def gone(launched: Launched, status: Message, spec: JobSpec, url: str) -> Gone:
+    fault, reason = _judge(launched, status, spec, url)
+    return Gone(launched.task, launched.launch, fault, reason, status["state"] not in _UNCONFIRMED)
+
+
+def _judge(launched: Launched, status: Message, spec: JobSpec, url: str) -> tuple[Fault, str]:
+    state, why, host = status["state"], status.get("reason", ""), launched.hostname
+    said = " ".join(str(status.get("message", state)).split())[:600]
+    role, by_master = spec.tasks[launched.task].role, status.get("source") == "SOURCE_MASTER"
+    advice = "give --advertise an address of this machine that agents can reach"
+
+    if why.startswith("REASON_CONTAINER_LIMITATION"):
+        key = "disk" if why.endswith("DISK") else "mem"
+        option = f"{role.name.replace('-', '_')}.{key}"
+        return (
+            Fault.JOB,
+            f"was killed on {host} for using more than {getattr(role, key)} MB ({option})",
+        )
+    if why == "REASON_TASK_UNAUTHORIZED":
+        return Fault.FATAL, f"may not run as the user {spec.service['user']}: {said}"
+    if state == "TASK_ERROR":
+        return Fault.JOB, f"was refused by the Mesos master: {said}"
+    if state in ("TASK_UNREACHABLE", "TASK_GONE_BY_OPERATOR"):
+        how = "is unreachable" if state == "TASK_UNREACHABLE" else "is gone for good"
+        return Fault.CLUSTER, f"was lost: its agent {host} {how}"
+    if by_master and not launched.seen:
+        return Fault.NONE, f"was not launched ({said})"
+    if why == "REASON_AGENT_DRAINING":
+        return Fault.CLUSTER, f"was drained from {host}"
+    if "Failed to fetch" in said:
+        return Fault.JOB, f"cannot reach the scheduler at {url} from {host}: {advice} ({said})"
+
+    # The exit code exists only in the message.
+    match int(found[1]) if (found := re.search(r"exited with status (\d+)", said)) else None:
+        case protocol.EXIT_UNREACHABLE:
+            return Fault.FATAL, f"cannot reach the scheduler at {url} from {host}: {advice}"
+        case protocol.EXIT_UNSUPPORTED:
+            return Fault.FATAL, f"needs Python 3.7 or later as {python_of(spec)} on {host}"
+        case 126 | 127:
+            return Fault.JOB, f"cannot run {python_of(spec)} on {host}: set service.python"
+        case 0 | 143:
+            return Fault.CLUSTER, f"was stopped on {host}"
+        case int(code):
+            return Fault.JOB, f"lost its wrapper, with code {code}; see the sandbox on {host}"
+    if not launched.seen and state in ("TASK_FAILED", "TASK_DROPPED"):
+        return Fault.JOB, f"could not start on {host}: {said}"
+    return Fault.CLUSTER, f"was lost on {host}: {said}"

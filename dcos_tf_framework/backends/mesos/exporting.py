@@ -1,0 +1,87 @@
+"""A short-lived framework that reads a volume which no task is using."""
+
+import secrets
+from collections.abc import Callable
+
+from dcos_tf_wrapper import protocol
+
+from ...spec.errors import BadInput, Problem
+from ..base import Context, Export
+from . import task_info, volumes
+from .cluster import Cluster
+from .framework import OUT_OF_SIGHT, TERMINAL, Framework
+from .link.driver import Message
+from .placing import offers
+from .placing.room import Need, Room
+from .volumes import Volumes
+
+PATIENCE = 60
+_NEED = Need(cpus=0.01, mem=128)
+
+
+class Exporting(Framework):
+    lasting = False
+
+    def __init__(
+        self, cluster: Cluster, context: Context, export: Export, done: Callable[[], None]
+    ):
+        super().__init__(cluster, context)
+        self._export, self._done = export, done
+        volume = Volumes(context).of_task.get(export.task)
+        if volume is None:
+            raise BadInput(f"{export.task} has no volume: the job has not run there")
+        self._volume = volume
+        self._task_id: str | None = None
+
+    def start(self) -> None:
+        self.open()
+        self.context.call_later(PATIENCE, self._check_launched)
+
+    def subscribed(self) -> None:
+        self.reconcile({self._volume.id: self._volume.agent})
+
+    def removed(self) -> None:
+        raise Problem("the connection to the Mesos master broke off. Try again")
+
+    def on_offers(self, messages: list[Message]) -> None:
+        for offer in map(offers.parse, messages):
+            room, volume = Room(offer), offer.volume(self._volume.id)
+            if self._task_id or volume is None or not room.holds(_NEED.amounts):
+                self.decline(offer.ids, PATIENCE if self._task_id else 1)
+                continue
+            export = self._export
+            self._task_id = f"copy.{secrets.token_hex(8)}"
+            info = task_info.render(
+                self.cluster.spec,
+                export.task,
+                self._task_id,
+                offer.agent,
+                [*room.take(_NEED).resources, volume],
+                export.url,
+                ["export", export.url, volumes.PATH, export.path],
+                {protocol.TOKEN_VARIABLE: export.token},
+            )
+            launch = {"task_infos": [info | {"name": "copy-node"}]}
+            self.accept(offer.ids, [{"type": "LAUNCH", "launch": launch}])
+
+    def updated(self, task_id: str, status: Message) -> None:
+        state, where = (
+            status["state"],
+            f"the volume of {self._export.task} on {self._volume.hostname}",
+        )
+        if task_id == self._volume.id:
+            if state in ("TASK_UNREACHABLE", "TASK_GONE_BY_OPERATOR"):
+                how = "unreachable" if state == "TASK_UNREACHABLE" else "gone for good"
+                raise Problem(f"cannot read {where}: the agent is {how}")
+        elif state == "TASK_FINISHED":
+            self.tear_down(self._done)
+        elif status.get("reason") == "REASON_INVALID_OFFERS":
+            self._task_id = None
+            self.send(lambda driver: driver.reviveOffers())
+        elif state in TERMINAL or state in OUT_OF_SIGHT:
+            raise Problem(f"cannot read {where}: {status.get('message', state)}")
+
+    def _check_launched(self) -> None:
+        if self._task_id is None:
+            cause = self.trouble or f"{self._volume.hostname} has not offered the volume"
+            raise Problem(f"{cause} in {PATIENCE} s. Is a task still using it?")

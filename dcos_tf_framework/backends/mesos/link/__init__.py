@@ -1,0 +1,1 @@
+"""The connection to a Mesos master: finding it, the two drivers, and staying subscribed."""

@@ -1,0 +1,85 @@
+"""pymesos's own driver, with a guard against each of its habits that would harm a job."""
+
+import base64
+import logging
+import re
+import select
+import signal
+from collections.abc import Collection
+from types import SimpleNamespace
+from typing import Any
+
+from .callbacks import Callbacks
+from .driver import HEARTBEAT_SECONDS, Message
+from .master import Master
+
+# Importing it takes over SIGINT.
+_on_interrupt = signal.getsignal(signal.SIGINT)
+import pymesos  # noqa: E402
+from pymesos import process  # noqa: E402
+
+signal.signal(signal.SIGINT, _on_interrupt)
+
+
+def _poll(
+    reads: Collection[int], writes: Collection[int], _: object, seconds: float
+) -> tuple[list[int], list[int], list[int]]:
+    poll = select.poll()
+    for fd in reads:
+        poll.register(fd, select.POLLIN | (select.POLLOUT if fd in writes else 0))
+    ready = poll.poll(seconds * 1000)
+    readable = [fd for fd, events in ready if events & ~select.POLLOUT]
+    return readable, [fd for fd, events in ready if events & select.POLLOUT], []
+
+
+# Any error on its thread would reach the main thread as a Ctrl-C, which cancels the job.
+process.thread = SimpleNamespace(interrupt_main=lambda: None)
+# `select` fails on a descriptor above 1023, and each wrapper holds one.
+process.select = SimpleNamespace(select=_poll)
+# It logs whole calls, secrets included, to the terminal.
+logging.getLogger("pymesos").setLevel(logging.CRITICAL)
+
+
+class PymesosDriver(pymesos.MesosSchedulerDriver):  # type: ignore[misc]
+    def __init__(self, scheduler: Callbacks, framework: Message, leader: str, master: Master):
+        # Without `failover`, an error on its thread tears the framework down.
+        super().__init__(
+            scheduler, dict(framework), leader, implicit_acknowledgements=False, failover=True
+        )
+        self.heartbeat_seconds: float = HEARTBEAT_SECONDS
+        if master.secret is not None:
+            pair = f"{master.principal}:{master.secret}".encode()
+            self._basic_credential = "Basic " + base64.b64encode(pair).decode()
+
+    @property
+    def framework(self) -> Message:
+        """As given. pymesos drops GPU_RESOURCES when it could not read the master's version."""
+        return dict(self._framework)
+
+    def reconcileTasks(self, tasks: list[Message]) -> None:
+        """With `agent_id`, without which an unreachable task reads as unknown."""
+        framework_id = {"value": self.framework_id}
+        self._send(
+            {"type": "RECONCILE", "framework_id": framework_id, "reconcile": {"tasks": tasks}}
+        )
+
+    def on_subscribed(self, info: Message) -> None:
+        self.heartbeat_seconds = info.get("heartbeat_interval_seconds", HEARTBEAT_SECONDS)
+        super().on_subscribed(info)
+
+    def _get_version(self, master: str) -> None:
+        return None
+
+    def _send(self, body: Message, **arguments: Any) -> Any:
+        try:
+            return super()._send(body, headers={})
+        except RuntimeError as error:
+            # The second line is the whole call.
+            raise RuntimeError(str(error).partition("\n")[0]) from None
+
+    def _shutdown(self) -> None:
+        failure, process._exc_info = process._exc_info, None
+        if failure and re.match(r"Failed with HTTP 40[013]", str(failure[1])):
+            self.sched.error(self, str(failure[1]))
+        super()._shutdown()
+        self.sched.disconnected(self)

@@ -1,0 +1,1 @@
+"""Which task goes to which agent, as pure functions of offers."""

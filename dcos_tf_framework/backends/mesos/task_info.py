@@ -1,0 +1,90 @@
+"""A task as Mesos is asked to run it."""
+
+import base64
+from collections.abc import Mapping, Sequence
+
+from ...spec.job import JobSpec, Role
+from .link.driver import Message
+
+WRAPPER = "wrapper.pyz"
+EXIT_SECONDS = 5
+"""What a wrapper gets for its own ending, beyond its job's grace."""
+# An image may name another working directory. All that varies comes as arguments, not as script.
+_SHELL = ("sh", "-c", 'cd "$MESOS_SANDBOX" && exec "$@"', "sh")
+
+
+def python_of(spec: JobSpec) -> str:
+    return str(spec.service["python"] or "python3")
+
+
+def render(
+    spec: JobSpec,
+    task: str,
+    id: str,
+    agent: str,
+    resources: Sequence[Message],
+    url: str,
+    arguments: Sequence[str],
+    secrets: Mapping[str, str],
+) -> Message:
+    """`url` is where the wrapper is fetched from, and `arguments` are its own."""
+    grace = round((spec.policy.kill_grace + EXIT_SECONDS) * 1e9)
+    info = {
+        "name": f"{task}-node",
+        "task_id": {"value": id},
+        "agent_id": {"value": agent},
+        "resources": list(resources),
+        "kill_policy": {"grace_period": {"nanoseconds": grace}},
+        "command": {
+            "shell": False,
+            "value": "/bin/sh",
+            "arguments": [*_SHELL, python_of(spec), WRAPPER, *arguments],
+            "user": spec.service["user"],
+            "uris": [{"value": f"{url}/v1/{WRAPPER}", "extract": False, "cache": False}],
+            "environment": {"variables": [_secret(*pair) for pair in secrets.items()]},
+        },
+    }
+    container = _container(spec, spec.tasks[task].role)
+    return info | {"container": {"type": "MESOS", **container}} if container else info
+
+
+def discovery(task: str, port: int, on_overlay: bool) -> Message:
+    scope = {"key": "network-scope", "value": "container" if on_overlay else "host"}
+    named = {
+        "number": port,
+        "name": "tensorboard" if task.startswith("tensorboard") else "grpc",
+        "protocol": "tcp",
+        "labels": {"labels": [scope]},
+    }
+    return {"visibility": "CLUSTER", "name": f"{task}-node", "ports": {"ports": [named]}}
+
+
+def _secret(name: str, value: str) -> Message:
+    """Mesos keeps this kind of variable out of its logs and endpoints."""
+    data = base64.b64encode(value.encode(errors="surrogateescape")).decode()
+    return {"name": name, "type": "SECRET", "secret": {"type": "VALUE", "value": {"data": data}}}
+
+
+def _container(spec: JobSpec, role: Role) -> Message:
+    service, container = spec.service, Message()
+    if role.image:
+        container["mesos"] = {"image": {"type": "DOCKER", "docker": {"name": role.image}}}
+    mounts = [
+        {
+            "host_path": mount["host_path"],
+            "container_path": mount.get("container_path", mount["host_path"]),
+            "mode": "RO" if mount.get("read_only") else "RW",
+        }
+        for mount in service["mounts"]
+        # Without an image a task sees the host's folders as they are.
+        if role.image or mount.get("read_only") or "container_path" in mount
+    ]
+    if mounts:
+        container["volumes"] = mounts
+    if service["virtual_network_enabled"]:
+        network: Message = {"name": service["virtual_network_name"]}
+        if text := service["virtual_network_plugin_labels"]:
+            pairs = (label.split(":", 1) for label in text.split(","))
+            network["labels"] = {"labels": [{"key": k.strip(), "value": v} for k, v in pairs]}
+        container["network_infos"] = [network]
+    return container

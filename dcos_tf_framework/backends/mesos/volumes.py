@@ -1,0 +1,98 @@
+"""A job's persistent volumes: their records, and the operations that make and remove them."""
+
+import secrets
+from dataclasses import asdict, dataclass, replace
+
+from ..base import Context
+from .cluster import Cluster
+from .placing.offers import Message, Offer, labels_of, volume_id
+
+PATH = "tf-volume"
+LABEL = "dcos-tf-volume"
+_PREFIX = "volume/"
+
+IN_USE = "in use"
+RETIRED = "retired"
+"""Its task has another. It may hold results, so it stays until `uninstall`."""
+JUNK = "junk"
+
+
+@dataclass(frozen=True)
+class Volume:
+    """Stored before it is asked for, so it may never have come to be."""
+
+    id: str
+    task: str
+    launch: str
+    """The id of the Mesos task for which it was made."""
+    agent: str
+    hostname: str
+    state: str = IN_USE
+
+
+class Volumes:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        stored = (v for key, v in context.records().items() if key.startswith(_PREFIX))
+        self.all = {record["id"]: Volume(**record) for record in stored}
+        self.of_task = {v.task: v for v in self.all.values() if v.state == IN_USE}
+        self.junk = {v.id: v for v in self.all.values() if v.state == JUNK}
+
+    def add(self, task: str, launch: str, offer: Offer) -> Volume:
+        id = f"{task}.{secrets.token_hex(8)}"
+        return self.save(Volume(id, task, launch, offer.agent, offer.hostname))
+
+    def mark(self, volume: Volume, state: str) -> None:
+        self.save(replace(volume, state=state))
+
+    def save(self, volume: Volume) -> Volume:
+        self.forget(volume)
+        self.all[volume.id] = volume
+        if volume.state == IN_USE:
+            self.of_task[volume.task] = volume
+        elif volume.state == JUNK:
+            self.junk[volume.id] = volume
+        self._context.put(_PREFIX + volume.id, asdict(volume))
+        return volume
+
+    def forget(self, volume: Volume) -> None:
+        self.all.pop(volume.id, None)
+        self.junk.pop(volume.id, None)
+        if self.of_task.get(volume.task, volume).id == volume.id:
+            self.of_task.pop(volume.task, None)
+        self._context.put(_PREFIX + volume.id, None)
+
+
+def owner(resource: Message) -> str | None:
+    """The id of the volume that a resource is, or was reserved for."""
+    return volume_id(resource) or labels_of(resource).get(LABEL)
+
+
+def creation(id: str, disk: Message, cluster: Cluster) -> tuple[list[Message], Message]:
+    """The operations that turn offered disk into a volume, and that volume."""
+    operations, principal = [], cluster.master.principal
+    reservations = disk.get("reservations", [])
+    if not reservations or reservations[-1]["role"] != cluster.role:
+        labels = {"labels": [{"key": LABEL, "value": id}]}
+        ours = {"type": "DYNAMIC", "role": cluster.role, "principal": principal, "labels": labels}
+        disk = disk | {"reservations": [*reservations, ours]}
+        operations.append({"type": "RESERVE", "reserve": {"resources": [disk]}})
+    persistence = {
+        "persistence": {"id": id, "principal": principal},
+        "volume": {"container_path": PATH, "mode": "RW"},
+    }
+    volume = disk | {"disk": disk.get("disk", {}) | persistence}
+    return [*operations, {"type": "CREATE", "create": {"volumes": [volume]}}], volume
+
+
+def removal(resource: Message) -> list[Message]:
+    """Undo `creation`, from wherever it had got to. A reservation of someone else's stays."""
+    operations = []
+    if volume_id(resource):
+        operations.append({"type": "DESTROY", "destroy": {"volumes": [resource]}})
+        source = resource["disk"].get("source")
+        resource = {key: value for key, value in resource.items() if key != "disk"}
+        resource |= {"disk": {"source": source}} if source else {}
+    if LABEL in labels_of(resource):
+        operations.append({"type": "UNRESERVE", "unreserve": {"resources": [resource]}})
+    return operations

@@ -1,0 +1,17 @@
+"""Where a job runs, and how to get there. It is stored with the run."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Target:
+    master: str = "local"
+    driver: str = "auto"
+    advertise: str = ""
+    role: str = ""
+    secret_file: str = ""
+    ca_file: str = ""
+
+    @property
+    def is_local(self) -> bool:
+        return self.master == "local"

@@ -1,0 +1,81 @@
+"""Fetches a path out of a task's own volume."""
+
+import contextlib
+import json
+import shutil
+import tarfile
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlencode
+
+from dcos_tf_wrapper.export import TOP
+
+from ..backends.base import Export
+from ..scheduler import bundle
+from ..scheduler.api import routes, server
+from ..scheduler.api.uploads import Uploads
+from ..scheduler.loop import Loop
+from ..scheduler.service import backend_of
+from ..spec.errors import Problem
+from . import api
+from .jobs import Job
+
+
+def fetch(job: Job, task: str, path: str, scratch: Path) -> Path:
+    """Return the copy's place in `scratch`. Nothing is there if the volume has no such path."""
+    target = scratch / "tar"
+    if not job.snapshot.job.tasks[task].held:
+        _through_a_new_task(job, task, path, target)
+    elif job.home.is_locked():
+        _through_the_wrapper(job, task, path, target)
+    else:
+        raise Problem(f"{task} is using its volume, and has no scheduler: run the job to adopt it")
+    _unpack(target, scratch)
+    target.unlink()
+    return scratch / TOP
+
+
+def _unpack(source: Path, folder: Path) -> None:
+    """Only files and folders, and only under the top entry, whatever a task has sent."""
+    try:
+        with tarfile.open(source, "r|") as tar:
+            for member in tar:
+                parts = member.name.split("/")
+                if parts[0] != TOP or ".." in parts:
+                    raise tarfile.TarError(f"{member.name!r} is out of place")
+                if member.isdir():
+                    folder.joinpath(*parts).mkdir(exist_ok=True)
+                elif member.isfile() and (content := tar.extractfile(member)):
+                    with folder.joinpath(*parts).open("wb") as file:
+                        shutil.copyfileobj(content, file, 1 << 20)
+    except tarfile.TarError as error:
+        raise Problem(f"the copy arrived damaged: {error}") from None
+
+
+def _through_the_wrapper(job: Job, task: str, path: str, target: Path) -> None:
+    query = urlencode({"task": task, "path": path})
+    with api.call(job.home, "GET", f"/v1/files?{query}", timeout=None) as response:
+        if response.status != 200:
+            raise Problem(json.load(response)["error"])
+        with target.open("wb") as file:
+            shutil.copyfileobj(response, file, 1 << 20)
+        if response.length:
+            raise Problem("the job ended during the copy. Try again")
+
+
+def _through_a_new_task(job: Job, task: str, path: str, target: Path) -> None:
+    backend, uploads = backend_of(job.home, job.run), Uploads(target.parent)
+    upload = uploads.expect()
+    address, host, port = backend.api_address()
+    # The job's own port is the one that a firewall lets through, if its scheduler has left it.
+    listener = server.listen(address, 0, port)
+    export = Export(task, path, f"http://{host}:{listener.getsockname()[1]}", upload.token)
+    with (
+        server.serving(listener, routes.for_export(bundle.build(), uploads)),
+        contextlib.closing(job.home.open_store()) as store,
+        contextlib.closing(backend),
+    ):
+        loop = Loop(store, lambda text: None)
+        loop.call(partial(backend.export, loop, export, loop.stop))
+        loop.run()
+    upload.file.rename(target)

@@ -1,0 +1,44 @@
+"""Every route in one table."""
+
+from tornado.web import RequestHandler
+
+from . import tasks, users
+from .base import NotFound, Shared
+from .server import Route
+from .uploads import Receiver, Uploads
+
+_TASK = "/v1/tasks/([a-z0-9-]+)"
+
+
+class Wrapper(RequestHandler):
+    """Open, as the Mesos fetcher sends no token. It is this project's code, not the job's."""
+
+    def initialize(self, archive: bytes) -> None:
+        self._archive = archive
+
+    def get(self) -> None:
+        self.set_header("Content-Type", "application/octet-stream")
+        self.write(self._archive)
+
+
+def for_export(wrapper: bytes, uploads: Uploads) -> list[Route]:
+    """All that a task needs in order to send files."""
+    return [
+        (r"/v1/wrapper\.pyz", Wrapper, {"archive": wrapper}),
+        ("/v1/upload", Receiver, {"uploads": uploads}),
+    ]
+
+
+def for_scheduler(wrapper: bytes, shared: Shared) -> list[Route]:
+    handlers: dict[str, type[RequestHandler]] = {
+        f"{_TASK}/assignment": tasks.Assignment,
+        f"{_TASK}/code": tasks.Code,
+        f"{_TASK}/order": tasks.Order,
+        f"{_TASK}/reports": tasks.Reports,
+        "/v1/status": users.Status,
+        "/v1/stop": users.Stop,
+        "/v1/files": users.Files,
+        ".*": NotFound,
+    }
+    own = [(path, handler, {"shared": shared}) for path, handler in handlers.items()]
+    return [*for_export(wrapper, shared.uploads), *own]

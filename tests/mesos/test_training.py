@@ -1,0 +1,72 @@
+"""The MNIST example on three agents, through all that can happen to a cluster."""
+
+import re
+
+from harness import EXAMPLES, until
+from mesos_cluster import Agent
+from mesos_harness import hosts, uninstall_cleanly
+
+# The example itself, held after each checkpoint until the test lets it go on.
+HELD_MNIST = """
+    import mnist
+
+    save_at = mnist.Leader.save_at
+
+    def save_and_wait(leader, goal, held_out):
+        save_at(leader, goal, held_out)
+        sign("saved-%d" % goal)
+        wait_for("after-%d" % goal)
+
+    mnist.Leader.save_at = save_and_wait
+
+    def main(server, log_dir, context):
+        mnist.main(server, log_dir, context)
+"""
+
+
+def accuracy(out):
+    return float(re.search(r"held-out digits: ([\d.]+)%", out)[1])
+
+
+def test_the_example_trains_as_it_is_and_its_checkpoints_can_be_copied(mesos, tmp_path):
+    cli = mesos(3)
+    assert accuracy(cli("run", EXAMPLES / "mnist.json").expect(0)) >= 90
+    cli("cp", "mnist:", "results").expect(0)
+    assert "ckpt-1000" in (tmp_path / "results/checkpoint").read_text()
+    uninstall_cleanly(cli, "mnist")
+
+
+def test_training_survives_its_scheduler_the_master_and_an_agent(mesos, tmp_path):
+    cli = mesos([Agent(gpus=1), Agent(), Agent()])
+    job = cli.job(
+        HELD_MNIST,
+        ps=1,
+        sections={"gpu_worker": {"count": 1}},
+        warm_start=True,
+        max_restarts=0,
+        shared_filesystem=str(tmp_path / "out"),
+        env={"PYTHONPATH": str(EXAMPLES / "source")},
+        job_context={"steps": 300, "save_every": 100, "batch_size": 128, "learning_rate": 0.3},
+    )
+    first = cli.start("run", job)
+    cli.wait_for_sign("saved-100")
+    before = cli.tasks()
+    assert [name for name, host in hosts(cli).items() if host == "127.0.0.2"] == ["gpu-worker-0"]
+
+    first.kill()
+    cli.sign("after-100")
+    cli.wait_for_sign("saved-200")
+    second = cli.start("run", job)
+    until(lambda: cli.cluster.state()["frameworks"][0]["connected"])
+    cli.cluster.restart_master()
+    until(lambda: [f for f in cli.cluster.state()["frameworks"] if f["connected"]])
+    assert cli.tasks()["gpu-worker-0"] == before["gpu-worker-0"]
+    assert (cli.status()["attempt"], len(cli.cluster.tasks())) == (1, 3)
+
+    cli.cluster.kill_agent(before["parameter-server-0"]["host"])
+    second.wait_for("Resuming from step")
+    cli.sign("after-200")
+    cli.sign("after-300")
+    assert accuracy(second.finish().expect(0)) >= 90
+    assert (cli.status()["attempt"], cli.status()["restarts"]) == (2, 0)
+    uninstall_cleanly(cli)
