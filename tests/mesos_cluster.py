@@ -94,8 +94,6 @@ class RealCluster(Cluster):
                 LIBPROCESS_SSL_ENABLED="1",
                 LIBPROCESS_SSL_CERT_FILE=self.certificate[0],
                 LIBPROCESS_SSL_KEY_FILE=self.certificate[1],
-                # Python 3.10 and later accept none of the ciphers that Mesos offers by default.
-                LIBPROCESS_SSL_CIPHERS="ECDHE+AESGCM",
                 **variables,
             )
         options = [

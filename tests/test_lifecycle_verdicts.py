@@ -149,6 +149,12 @@ def test_the_reason_is_the_first_cause_even_if_its_echoes_come_sooner(order, out
     assert (play.job.restarts, play.job.losses) == ((0, 1) if outcome == "lost" else (1, 0))
 
 
+@pytest.mark.parametrize(("ago", "cause"), [(3, W0), (0.1, W1)])
+def test_a_task_that_failed_first_and_was_slow_to_end_is_the_cause(ago, cause):
+    play = Play(max_restarts=0).start().wait(10).exit(W1, 1).exit(W0, 1, ago=ago).obey()
+    assert play.job.reason.startswith(cause)
+
+
 def test_an_echo_with_no_other_cause_is_the_cause():
     play = Play(max_restarts=0).start().exit(W1, 1, echo=True).exit(W0, 2, echo=True).obey()
     assert play.job.reason == "worker-1 exited with code 1 (max_restarts is 0)"

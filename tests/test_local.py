@@ -20,6 +20,18 @@ DAEMON = """
     ATTEMPT == 1 and block()
 """
 DEVICES = "sign(TASK, os.environ['CUDA_VISIBLE_DEVICES']); wait_for('parameter-server-0')"
+EDITABLE_BACKEND = """
+import os, zipfile
+
+def build_editable(folder, *_):
+    name, about = "greeting-1-py3-none-any.whl", "greeting-1.dist-info"
+    with zipfile.ZipFile(os.path.join(folder, name), "w") as wheel:
+        wheel.writestr("greeting.pth", os.getcwd())
+        wheel.writestr(about + "/METADATA", "Metadata-Version: 2.1\\nName: greeting\\nVersion: 1")
+        wheel.writestr(about + "/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
+        wheel.writestr(about + "/RECORD", "")
+    return name
+"""
 
 
 def wrapper_of(cli, task):
@@ -170,3 +182,64 @@ def test_new_overwrites_nothing(cli, tmp_path):
     assert "exists already" in cli("new", "hello").expect(2)
     assert (tmp_path / "hello/train.py").read_text() == "mine"
     assert "service.name" in cli("new", "two words").expect(2)
+
+
+def test_a_broken_pipe_changes_no_exit_code(cli):
+    job = cli.job("sys.exit(1)", max_restarts=0)
+    for arguments in (["run", job], ["run", job], ["wait", "job"]):
+        unread, write = os.pipe()
+        os.close(unread)
+        assert subprocess.call([PROGRAM, *arguments], env=cli.env, stdout=write, stderr=write) == 1
+        os.close(write)
+        assert "exited with code 1" in cli.status()["reason"]
+
+
+def test_an_editable_requirement_outlives_the_run_that_installed_it(cli):
+    job = cli.job("import greeting", job_url=".", job_name="train", requirements="needs.txt")
+    job.with_name("needs.txt").write_text("--no-index\n-e ./package\n")
+    package = job.with_name("package")
+    package.mkdir()
+    (package / "greeting.py").touch()
+    (package / "pyproject.toml").write_text(
+        '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
+    )
+    (package / "backend.py").write_text(EDITABLE_BACKEND)
+    for _ in range(3):
+        cli("run", job).expect(0)
+
+
+def test_a_log_dir_that_another_job_has_draws_a_warning_and_is_not_moved(cli, tmp_path):
+    job = cli.job("sign('up'); wait_for('go')", shared_filesystem=str(tmp_path / "out"))
+    first = cli.start("run", job)
+    cli.wait_for_sign("up")
+    assert "from under a live job" in cli("run", job, "--set", "name=b", "--fresh").expect(2)
+    cli.sign("go")
+    assert "is also the log_dir of job" in cli("run", job, "--set", "name=b").expect(0)
+    first.finish().expect(0)
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("shared_filesystem=file://relative/hunter", "write it as file:///PATH"),
+        ("secret_env.KEY=sk-hunter2", "give a name, not a value"),
+        ("job_url=http://me:hunter2@127.0.0.1:99999/a.zip?sig=hunter2", "cannot fetch"),
+        ("job_args=--epochs 3", '["--epochs", "3"]'),
+    ],
+)
+def test_common_mistakes_are_named_and_show_no_secret(cli, override, cause):
+    out = cli("run", cli.job(""), "--set", override).expect(2)
+    assert cause in out
+    assert "hunter2" not in out
+
+
+def test_a_folder_is_no_options_file(cli):
+    job = cli.job("")
+    assert f"such as {job}" in cli("run", job.parent).expect(2)
+
+
+def test_a_scheduler_whose_home_is_deleted_ends_with_its_tasks(cli):
+    cli("install", cli.job("sign('up', os.getpid()); block()")).expect(0)
+    cli.wait_for_sign("up")
+    cli.home.rename(cli.folder / "trash")
+    until(lambda: not cli.processes())

@@ -230,7 +230,7 @@ def test_the_same_key_may_be_in_several_objects_and_inside_strings():
 def test_a_file_that_cannot_be_read_is_bad_input(cli, tmp_path):
     out = cli("check", "nothing.json").expect(2)
     assert out == "dcos-tf: cannot read nothing.json: No such file or directory\n"
-    assert "Is a directory" in check(tmp_path).expect(2)
+    assert "is not an options file" in check(tmp_path).expect(2)
 
 
 @pytest.mark.parametrize(

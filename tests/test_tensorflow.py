@@ -68,7 +68,7 @@ def test_peers_never_talk_through_a_proxy(cli):
     with socketserver.TCPServer(("127.0.0.1", 0), Recorder) as proxy:
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{proxy.server_address[1]}"
-        env = {name: url for name in ("http_proxy", "https_proxy", "grpc_proxy", "HTTP_PROXY")}
+        env = dict.fromkeys(("http_proxy", "https_proxy", "grpc_proxy", "HTTP_PROXY"), url)
         run = cli.start("run", job, env={**env, "no_proxy": "mine.example"})
         until(lambda: calls or run.process.poll() is not None)
         proxy.shutdown()
@@ -105,6 +105,26 @@ def test_a_job_that_sets_an_import_time_variable_starts_cold(cli):
     out = cli("run", cli.job(source, warm_start=True)).expect(0)
     assert "starting cold: train.py sets TF_ENABLE_ONEDNN_OPTS" in out
     assert "warm: False" in out
+
+
+def test_summaries_of_a_function_are_flushed_and_a_graph_error_shows_no_wrapper(cli):
+    source = """
+        import tensorflow as tf
+
+        @tf.function
+        def broken(index):
+            return tf.gather([1], index)
+
+        def main(log_dir):
+            ATTEMPT == 1 and broken(tf.constant(5))
+            tf.summary.create_file_writer(log_dir).set_as_default()
+            tf.summary.scalar("a_tag_of_its_own", 1.0, step=1)
+    """
+    out = cli("run", cli.job(source, warm_start=True, kill_grace=9999)).expect(0)
+    assert "Detected at node" in out
+    assert "wrapper.pyz" not in out
+    (events,) = cli.home.glob("jobs/job/log_dir/events.*")
+    assert b"a_tag_of_its_own" in events.read_bytes()
 
 
 def test_a_tensorflow_older_than_1_15_is_refused(cli, tmp_path):

@@ -1,11 +1,13 @@
 """What a backend does, and what it may ask of the scheduler. Backends hold no policy."""
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
+from urllib.parse import unquote, urlsplit
 
 from ..lifecycle.events import Event
 from ..lifecycle.state import Task
@@ -130,11 +132,22 @@ class Backend(ABC):
     def launcher_secrets(self) -> dict[str, str]:
         """The values of `secret_env`, from the environment of this process."""
         wanted: dict[str, str] = self.spec.service["secret_env"]
-        if missing := [name for name, source in wanted.items() if source not in os.environ]:
-            raise BadInput(
-                "\n".join(
-                    f"service.secret_env.{name} needs the variable {wanted[name]}: export it first"
-                    for name in missing
-                )
-            )
+        if missing := [_missing(*pair) for pair in wanted.items() if pair[1] not in os.environ]:
+            raise BadInput("\n".join(missing))
         return {name: os.environ[source] for name, source in wanted.items()}
+
+    def shared_filesystem(self) -> str:
+        """The option, with a `file://` URL as its path."""
+        given = self.spec.shared_filesystem
+        if not given.startswith("file://"):
+            return given
+        if urlsplit(given).netloc not in ("", "localhost"):
+            raise BadInput(f'service.shared_filesystem is "{given}": write it as file:///PATH')
+        return unquote(urlsplit(given).path)
+
+
+def _missing(name: str, source: str) -> str:
+    if re.fullmatch(r"[A-Z_][A-Z0-9]*(_[A-Z0-9]+)+|[A-Z]+", source):
+        return f"service.secret_env.{name} needs the variable {source}: export it first"
+    # It may be the secret itself.
+    return f"service.secret_env.{name} names no variable that is set: give a name, not a value"

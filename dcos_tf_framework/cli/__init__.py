@@ -1,5 +1,6 @@
 """The `dcos-tf` command. Each subcommand is a module that is imported only when it is used."""
 
+import contextlib
 import importlib
 import os
 import sys
@@ -26,7 +27,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Problem as problem:
-            click.echo(f"dcos-tf: {problem}", err=True)
+            with contextlib.suppress(OSError):
+                click.echo(f"dcos-tf: {problem}", err=True)
             sys.exit(problem.exit_code)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,11 +1,12 @@
 """How output, verdicts and tables are printed."""
 
+import contextlib
 import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TextIO
 
 import click
 
@@ -23,8 +24,18 @@ def plain(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], _STYLE.sub("", text))
 
 
+@contextlib.contextmanager
+def optional(stream: TextIO) -> Iterator[None]:
+    """A job and its exit code do not depend on whether anyone reads, as `head` does not."""
+    try:
+        yield
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def note(text: str) -> None:
-    click.echo(plain(text), err=True)
+    with optional(sys.stderr):
+        click.echo(plain(text), err=True)
 
 
 class Printer:
@@ -56,7 +67,8 @@ def verdict(status: dict[str, Any]) -> None:
     lines.append(f"Checkpoints and results (log_dir): {status['log_dir']}")
     if status["log_dir_is_volume"]:
         lines.append(f"That is the only copy, and uninstall deletes it: dcos-tf cp {name}: DEST")
-    click.echo("\n" + plain("\n".join(lines)))
+    with optional(sys.stdout):
+        click.echo("\n" + plain("\n".join(lines)))
 
 
 def table(rows: Sequence[Sequence[object]]) -> None:

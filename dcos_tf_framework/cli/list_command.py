@@ -3,7 +3,7 @@ import time
 
 import click
 
-from ..client.jobs import Job
+from ..client.jobs import VERDICTS, Job
 from ..scheduler.home import Home
 from ..spec.errors import BadInput, Problem
 from . import arguments, display
@@ -30,5 +30,7 @@ def command(as_json: bool) -> None:
     rows = [["NAME", "STATE", "ATTEMPT", "STARTED", "MASTER"]]
     for job in found:
         started = time.strftime("%Y-%m-%d %H:%M", time.localtime(job["created"]))
-        rows.append([job["name"], job["state"], job["attempt"], started, job["master"]])
+        unattended = not job["scheduler_alive"] and job["state"] not in VERDICTS
+        state = job["state"] + " (no scheduler)" * unattended
+        rows.append([job["name"], state, job["attempt"], started, job["master"]])
     display.table(rows)

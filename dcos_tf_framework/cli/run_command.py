@@ -1,8 +1,5 @@
-import contextlib
-import os
 import signal
 import sys
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
@@ -42,22 +39,23 @@ def command(
             over = False
             while not over:
                 over = bool(wait([serving], timeout=0.05).done)
-                with _output_optional():
+                with display.optional(sys.stdout):
                     for line in reader.read():
                         printer.print(line)
                     sys.stdout.flush()
             serving.result()
         status = Job(claim.home.name).status()
-    with _output_optional():
-        display.verdict(status)
+    display.verdict(status)
     sys.exit(display.exit_code(status))
 
 
 def _cancel_on_signals(scheduler: Scheduler) -> None:
-    heard = []
+    heard: list[int] = []
 
     def cancel(number: int, _: object) -> None:
         again = number == signal.SIGINT and number in heard
+        if not heard and number == signal.SIGINT:
+            scheduler.call(lambda: scheduler.say("cancelling; Ctrl-C again skips kill_grace"))
         heard.append(number)
         scheduler.cancel(f"dcos-tf got {signal.Signals(number).name}", at_once=again)
 
@@ -65,12 +63,3 @@ def _cancel_on_signals(scheduler: Scheduler) -> None:
     signal.signal(signal.SIGTERM, cancel)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As under nohup.
         signal.signal(signal.SIGHUP, cancel)
-
-
-@contextlib.contextmanager
-def _output_optional() -> Iterator[None]:
-    """The job goes on when its reader has gone, as `head` does."""
-    try:
-        yield
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

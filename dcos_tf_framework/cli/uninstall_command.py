@@ -17,7 +17,11 @@ def command(name: str, force: bool) -> None:
     Example: dcos-tf uninstall mnist
     """
     job = Job(name)
+    local_results = sorted(job.home.folder.glob("log_dir*"))
     removal.uninstall(job.home, job.snapshot, force, display.note)
+    for path in local_results:
+        if not path.exists():
+            click.echo(display.plain(f"Deleted {path}"))
     log_dir = job.run.log_dir
     kept = "" if log_dir.volume else f" Its results stay in {mask_url(log_dir.path)}"
     click.echo(display.plain(f"{job.home.name} is uninstalled.{kept}"))

@@ -67,6 +67,9 @@ class Job:
             yield None
             time.sleep(self._pause())
         yield from reader.read()
+        if follow:
+            yield None
+            self._require_attended()
 
     def _pause(self) -> float:
         return _POLL_SECONDS * (10 if self.home.state_url else 1) + len(self.run.spec.tasks) / 1000

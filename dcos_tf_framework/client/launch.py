@@ -3,12 +3,16 @@
 import contextlib
 import os
 import secrets
+import shutil
+import socket
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from ..backends import choice
 from ..backends.base import LogDir
@@ -22,7 +26,7 @@ from ..spec.errors import BadInput
 from ..spec.findings import mask_url
 from ..spec.job import from_options
 from ..spec.options import Options
-from . import removal
+from . import cautions, removal
 
 Say = Callable[[str], None]
 
@@ -45,11 +49,13 @@ def claim(
         time.strftime("%Y%m%d-%H%M%S-") + secrets.token_hex(4),
     )
     backend = choice.create(target, spec, home.site(run_id, options.folder))
-    for warning in (*options.warnings, *_without_effect(spec.service), *backend.check()):
+    for warning in (*options.warnings, *cautions.about_options(spec), *backend.check()):
         say(f"warning: {warning}")
     log_dir = backend.log_dir()
     if fresh:
-        _require_movable(log_dir, options.folder)
+        cautions.require_movable(log_dir, options.folder)
+    for warning in cautions.about_log_dir(spec.name, log_dir, fresh):
+        say(f"warning: {warning}")
 
     before = home.read()
     if home.is_locked() and not (before and before.ended):
@@ -71,8 +77,7 @@ def claim(
         )
 
     with contextlib.ExitStack() as stack:
-        jobs_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".staging-", dir=jobs_folder()) as staging:
+        with _staging_folder() as staging:
             bytes_, without = Path(staging, "code"), [jobs_folder(), *_outputs(log_dir)]
             code = stage(spec.service, options.folder, bytes_, without, say)
             if before and before.job.keeps_watchers and home.is_locked():
@@ -113,16 +118,15 @@ def _locked(home: Home, before: Snapshot | None) -> Iterator[int]:
         os.close(lock)
 
 
-def _without_effect(service: Mapping[str, Any]) -> list[str]:
-    used = {
-        "stall_timeout": service["stall_timeout"],
-        "hdfs": any(service["hdfs"].values()),
-        "gcs_key": service["gcs_key"],
-        "use_gcs_key_secret": service["use_gcs_key_secret"],
-        "security.kerberos": service["security"]["kerberos"]["enabled"],
-        "service_account_secret": service["service_account_secret"],
-    }
-    return [f"service.{key} has no effect in this release" for key in used if used[key]]
+def _staging_folder() -> "tempfile.TemporaryDirectory[str]":
+    """Beside the homes, so that its bytes can be renamed. Those of dead commands are removed."""
+    jobs_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    prefix = f".staging.{socket.gethostname()}."
+    for left in jobs_folder().glob(f"{prefix}*.*"):
+        owner = left.name.removeprefix(prefix).partition(".")[0]
+        if owner.isdecimal() and not psutil.pid_exists(int(owner)):
+            shutil.rmtree(left, ignore_errors=True)
+    return tempfile.TemporaryDirectory(prefix=f"{prefix}{os.getpid()}.", dir=jobs_folder())
 
 
 def _taken(home: Home) -> BadInput:
@@ -176,17 +180,6 @@ def _restore_code(home: Home, run: Run, options: Options, say: Say) -> None:
         )
         stage(pinned, options.folder, aside, [jobs_folder(), *_outputs(run.log_dir)], say)
         aside.rename(code)
-
-
-def _require_movable(log_dir: LogDir, options_folder: Path) -> None:
-    if "://" in log_dir.path:
-        raise BadInput(f"--fresh cannot move {mask_url(log_dir.path)}: use a new path instead")
-    for kept in (options_folder, Path.cwd(), Path.home(), jobs_folder()):
-        if not log_dir.private and kept.resolve().is_relative_to(Path(log_dir.path).resolve()):
-            raise BadInput(
-                f"--fresh would move {kept} aside: give the job a folder of its own in "
-                "service.shared_filesystem"
-            )
 
 
 def _outputs(log_dir: LogDir) -> list[Path]:

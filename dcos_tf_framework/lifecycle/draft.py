@@ -80,6 +80,7 @@ class Draft:
             self.set(warnings=(*self.job.warnings, text))
 
     def remember(self, failure: Failure) -> None:
+        failure = replace(failure, time=failure.time or self.now)
         earlier = (replace(old, detail=old.detail[-KEPT_DETAIL:]) for old in self.job.failures)
         self.set(failures=(*earlier, failure)[-KEPT:])
 

@@ -50,6 +50,8 @@ class Exited(TaskEvent):
     detail: str = ""
     fatal: bool = False
     echo: bool = False
+    ago: float = 0
+    """Seconds that the process took to end after it had failed."""
 
 
 @dataclass(frozen=True)

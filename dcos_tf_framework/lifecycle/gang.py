@@ -1,5 +1,7 @@
 """The job's way from phase to phase."""
 
+from dataclasses import replace
+
 from ..spec.job import Duty
 from .draft import Draft, names
 from .state import ACTIVE, Failure, Fault, Mark, Phase, Task, TaskState, Timer, Verdict
@@ -7,6 +9,8 @@ from .state import ACTIVE, Failure, Fault, Mark, Phase, Task, TaskState, Timer, 
 CONFIRM_SECONDS = 30
 """How long a wrapper may take to confirm an ending, beyond any grace, before it counts as lost."""
 MAX_BACK_OFF = 60
+CLEARLY_EARLIER = 0.25
+"""Seconds by which the delays of two reports may differ."""
 
 
 def back_off(restarts: int) -> float:
@@ -60,13 +64,13 @@ def _succeed(draft: Draft) -> None:
             draft.stop(task)
 
 
-def fail(draft: Draft, task: Task, failure: Failure, gentle: bool = False) -> None:
+def fail(draft: Draft, task: Task, failure: Failure, gentle: bool = False, ago: float = 0) -> None:
     """Take in a failure of a task whose attempt has started."""
-    job = draft.job
+    job, failure = draft.job, replace(failure, time=draft.now - ago)
     if job.phase is Phase.DRAINING:
         _fail_late(draft, failure)
     elif job.phase is Phase.HALTING:
-        if job.cause and _weight(failure) > _weight(job.cause):
+        if job.cause and _outranks(failure, job.cause):
             draft.announce(f"the first cause: {failure.reason}")
             draft.set(cause=failure, reason=failure.reason)
     elif job.phase is Phase.RUNNING:
@@ -82,9 +86,10 @@ def fail(draft: Draft, task: Task, failure: Failure, gentle: bool = False) -> No
             draft.stop(peer, gentle)
 
 
-def _weight(failure: Failure) -> tuple[bool, bool]:
-    """What makes a restart pointless comes first, and echoes last. Among equals the first stays."""
-    return failure.fault is Fault.FATAL, not failure.echo
+def _outranks(new: Failure, old: Failure) -> bool:
+    """What makes a restart pointless comes first, and echoes last. Then the earlier wins."""
+    ranks = [(failure.fault is Fault.FATAL, not failure.echo) for failure in (new, old)]
+    return (*ranks[0], new.time < old.time - CLEARLY_EARLIER) > (*ranks[1], False)
 
 
 def _fail_late(draft: Draft, failure: Failure) -> None:

@@ -139,6 +139,7 @@ class Failure:
     """The traceback, or the task's last lines."""
     echo: bool = False
     """It looks like the result of another task's failure."""
+    time: float = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)

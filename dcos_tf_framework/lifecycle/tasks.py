@@ -72,9 +72,8 @@ def _exited(draft: Draft, task: Task, event: Exited) -> None:
         _retry_watcher(draft, task, reason, event.fatal)
     elif task.state is TaskState.FAILED:
         fault = Fault.FATAL if event.fatal else Fault.JOB
-        gang.fail(
-            draft, task, Failure(task.name, task.attempt, fault, reason, event.detail, event.echo)
-        )
+        failure = Failure(task.name, task.attempt, fault, reason, event.detail, event.echo)
+        gang.fail(draft, task, failure, ago=event.ago)
     elif task.duty is Duty.SERVES and draft.job.phase is Phase.RUNNING:
         # Some scripts end their servers once the workers are done. If they are not, they hang.
         draft.start_timer(Timer.EARLY_EXIT, draft.policy.drain_timeout)

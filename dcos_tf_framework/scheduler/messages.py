@@ -27,6 +27,7 @@ _REPORTS: dict[str, tuple[type[events.TaskEvent], dict[str, type | tuple[type, .
             "detail": str,
             "fatal": bool,
             "echo": bool,
+            "ago": float,
         },
     ),
 }

@@ -54,7 +54,15 @@ class Service:
         with contextlib.closing(self._store), server.serving(listener, table) as api:
             scheduler.on_publish = lambda *news: api.call_soon_threadsafe(shared.wake, *news)
             scheduler.call(lambda: scheduler.after_store(on_ready))
+            scheduler.call(self._watch_home)
             scheduler.serve(plan)
+
+    def _watch_home(self) -> None:
+        """Without its home, nobody could reach this scheduler to stop it."""
+        if self._home.token_file.exists():
+            self.scheduler.call_later(2, self._watch_home)
+        else:
+            self.scheduler.cancel(f"{self._home.folder} was deleted")
 
     def _listen(self) -> tuple[socket.socket, str]:
         """Tasks on a cluster know the scheduler by its port, so it returns to the one it had."""

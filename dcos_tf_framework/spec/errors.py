@@ -1,5 +1,7 @@
 """The errors that users are meant to read."""
 
+import re
+
 
 class Problem(Exception):
     """Something went wrong that is no bug. The command prints the message, without a traceback."""
@@ -17,4 +19,5 @@ def root_cause(error: BaseException) -> str:
     """The innermost reason. Those that HTTP libraries wrap around it repeat the whole URL."""
     while (inner := error.__cause__ or error.__context__) is not None:
         error = inner
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return re.sub(r"\w+://\S+", "the URL", text)

@@ -30,6 +30,10 @@ class Options:
 
 def load(path: Path, sets: Sequence[str] = (), strict: bool = False) -> Options:
     """Read a file and apply `--set` overrides, or raise BadInput with everything that is wrong."""
+    if path.is_dir() or path.suffix == ".py":
+        near = sorted((path if path.is_dir() else path.parent).glob("*.json"))
+        hint = f"such as {near[0]}" if near else "as `dcos-tf new` writes one"
+        raise BadInput(f"{path} is not an options file: give a JSON file, {hint}")
     given = jsontext.read(path)
     if isinstance(given, dict):
         for override in sets:
@@ -79,8 +83,11 @@ class _Reader:
             if isinstance(value, str):
                 return jsontext.parse(value.strip() or schema["default"])
         except ValueError as error:
-            lead = "" if schema["structured"] == "constraints" else "the string must hold JSON; "
-            self.errors.append(findings.wrong_value(key, value, f"{lead}{error}"))
+            fix = str(error)
+            if schema["structured"] != "constraints":
+                sample = '["--epochs", "3"]' if schema["type"] == "array" else '{"key": "value"}'
+                fix = f"the string must hold JSON; {error}. Write it as {sample}"
+            self.errors.append(findings.wrong_value(key, value, fix))
             return json.loads(schema["default"])
         return value
 

@@ -93,7 +93,8 @@ def test_secrets_reach_the_job_and_nothing_else(anywhere):
     source = """
         key = os.environ["KEY"]
         sign("key", key)
-        print(key, repr(key), flush=True)
+        import urllib.parse
+        print(key, repr(key), urllib.parse.quote(key), flush=True)
         raise ValueError(key)
     """
     job = anywhere.job(source, secret_env={"KEY": "MY_KEY"}, max_restarts=0)
@@ -148,6 +149,27 @@ def test_a_new_run_resumes_unless_it_is_fresh(anywhere):
     fresh = anywhere("run", job, "--fresh").expect(0)
     assert "runs: x." in fresh
     assert "old contents of log_dir are now in" in fresh
+
+
+def test_what_main_leaves_to_threads_buffers_and_exit_handlers_is_not_lost(anywhere):
+    source = """
+        import atexit, threading
+
+        buffered = open(SIGNS / "buffer", "w")
+
+        def save():
+            threading.main_thread().join()
+            time.sleep(0.5)
+            sign("thread")
+
+        def main(log_dir):
+            buffered.write("flushed")
+            atexit.register(sign, "handler")
+            threading.Thread(target=save).start()
+    """
+    anywhere("run", anywhere.job(source, kill_grace=9999)).expect(0)
+    left = {file.name: file.read_text() for file in anywhere.signs.iterdir()}
+    assert left == {"buffer": "flushed", "thread": "", "handler": ""}
 
 
 def test_output_arrives_whole_and_cannot_steer_the_terminal(anywhere):

@@ -5,7 +5,7 @@ from .rules import require
 
 def perform(master, call):
     kind = call.get("type")
-    known = ("UPDATE_MAINTENANCE_SCHEDULE", "DRAIN_AGENT", "MARK_AGENT_GONE")
+    known = ("UPDATE_MAINTENANCE_SCHEDULE", "DRAIN_AGENT", "MARK_AGENT_GONE", "TEARDOWN")
     require(kind in known, f"The fake has no operator call {kind}")
     body = call[kind.lower()]
     if kind == "UPDATE_MAINTENANCE_SCHEDULE":
@@ -16,6 +16,8 @@ def perform(master, call):
                 for machine in window["machine_ids"]
             }
         )
+    elif kind == "TEARDOWN":
+        master.remove_framework(master.frameworks[body["framework_id"]["value"]])
     elif kind == "DRAIN_AGENT":
         require(body["agent_id"]["value"] in master.agents, "Unknown agent")
         master.drain(master.agents[body["agent_id"]["value"]])

@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import threading
+import time
 from typing import Any, Callable
 
 from .channel import Channel
@@ -76,7 +77,7 @@ class Attempt:
         with connection:
             for message in iter(Channel(connection).receive, None):
                 if message["kind"] == "failed":
-                    self._failure = message
+                    self._failure = {**message, "time": time.monotonic()}
                     self._kill_in(_LINGER)
                 elif message["kind"] == "finished" and not self._prompted:
                     # A `main` that returns because it was asked to stop has not done its work.
@@ -115,6 +116,7 @@ class Attempt:
             "detail": self._mask(failure.get("detail") or self._lines.tail)[-_MAX_DETAIL:],
             "fatal": failure.get("fatal", False),
             "echo": failure.get("echo", False),
+            "ago": time.monotonic() - failure["time"] if failure else 0.0,
         }
 
 

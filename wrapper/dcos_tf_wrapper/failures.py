@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import os
+import re
 import traceback
 from typing import Any
 
 from .errors import Unusable
 
-_OUR_FILES = (os.path.dirname(__file__), "<frozen importlib")
+_PROGRAM = os.path.dirname(os.path.dirname(__file__))
+_OUR_FILES = (_PROGRAM, "<frozen importlib")
 _IMPORTLIB = os.path.join("importlib", "__init__.py")
+_OUR_LINES = re.compile(
+    rf'^ *File "{re.escape(_PROGRAM)}/.*\n(\n|    (?! *File ").*\n)?', re.MULTILINE
+)
 _ECHOES = ("UnavailableError", "AbortedError", "CancelledError", "PSUnavailableError")
 """What TensorFlow raises when a peer has gone."""
 
@@ -45,7 +50,8 @@ def _traceback(error: BaseException) -> str:
         part = waiting.pop()
         part.stack[:] = [frame for frame in part.stack if not _is_ours(frame.filename)]
         waiting += filter(None, (part.__cause__, part.__context__))
-    return "".join(whole.format()).rstrip()
+    # An error in a TensorFlow graph has, in its message, the stack at which its op was defined.
+    return _OUR_LINES.sub("", "".join(whole.format())).rstrip()
 
 
 def _is_ours(filename: str) -> bool:

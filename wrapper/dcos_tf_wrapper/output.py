@@ -8,6 +8,7 @@ import os
 import re
 from collections import deque
 from typing import Callable, Iterable
+from urllib.parse import quote, quote_plus
 
 MASK = "********"
 MAX_LINE = 16 * 1024
@@ -16,7 +17,7 @@ _TAIL_WIDTH = 400
 
 
 class Masker:
-    """Hides each secret whole, line by line, and as `repr` and JSON would spell it."""
+    """Hides each secret whole, line by line, and as `repr`, JSON and a URL would spell it."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
         forms = set()
@@ -55,7 +56,12 @@ def _spellings(text: str) -> set[str]:
     raw = text.encode(errors="surrogateescape")
     # `repr` escapes a single quote only in a string that also has a double one.
     quoted = [repr(text), repr(raw)[1:], json.dumps(text), json.dumps(text, ensure_ascii=False)]
-    return {raw.decode(errors="replace"), repr(text + '"')[1:-2], *(q[1:-1] for q in quoted)}
+    in_urls = {quote(raw), quote(raw, safe=""), quote_plus(raw)}
+    return in_urls | {
+        raw.decode(errors="replace"),
+        repr(text + '"')[1:-2],
+        *(q[1:-1] for q in quoted),
+    }
 
 
 class Lines:

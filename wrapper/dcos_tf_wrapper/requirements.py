@@ -16,10 +16,14 @@ from .errors import Unusable
 from .output import Lines
 
 _NAMES_A_FILE = re.compile(rb"^\s*[-.]|/|\.(whl|zip|gz)\b", re.MULTILINE)
+_MAY_BE_EDITABLE = re.compile(rb"^\s*--?[er]", re.MULTILINE)
 
 
-def install(file: Path, job_sha256: str, cache: Path, env: dict[str, str], lines: Lines) -> str:
+def install(
+    code: Path, name: str, job_sha256: str, cache: Path, env: dict[str, str], lines: Lines
+) -> str:
     """Return an interpreter that has them. Tasks that share `cache` install them once."""
+    file = code / name
     text = file.read_bytes()
     local = job_sha256 if _NAMES_A_FILE.search(text) else ""
     key = hashlib.sha256(repr((sys.executable, sys.version, text, local)).encode()).hexdigest()
@@ -33,6 +37,10 @@ def install(file: Path, job_sha256: str, cache: Path, env: dict[str, str], lines
             shutil.rmtree(overlay, ignore_errors=True)
             _run([sys.executable, "-m", "venv", "--without-pip", str(overlay)], file, env, lines)
             _show_image(overlay)
+            if _MAY_BE_EDITABLE.search(text):
+                # Such a package stays where it is, and must last as long as the overlay does.
+                shutil.copytree(code, overlay / "job", symlinks=True)
+                file = overlay / "job" / name
             pip = [python, "-m", "pip", "install", "--disable-pip-version-check", "--no-input"]
             _run([*pip, "-r", str(file)], file, env, lines)
             (overlay / "complete").touch()
@@ -60,5 +68,6 @@ def _run(command: list[str], file: Path, env: dict[str, str], lines: Lines) -> N
         assert process.stdout
         lines.pump(process.stdout.fileno())
     if process.returncode:
-        last = lines.tail.strip().rpartition("\n")[2]
-        raise Unusable(f"installing {file.name} failed: {last}")
+        said = lines.tail.strip().split("\n")
+        errors = [line for line in said if line.lower().startswith("error")]
+        raise Unusable(f"installing {file.name} failed: {(errors or said)[-1]}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import atexit
+import contextlib
 import faulthandler
 import importlib
 import importlib.util
@@ -20,8 +20,11 @@ from .channel import Channel
 from .errors import Unusable
 from .protocol import Assignment
 
-_EXIT_SECONDS = 5
 _replaced: list[types.ModuleType] = []
+
+
+class _Stopped(BaseException):
+    """Ends a task that serves as a script would end, so that its files and writers are flushed."""
 
 
 def run(request: dict[str, Any], news: Channel) -> int:
@@ -30,7 +33,7 @@ def run(request: dict[str, Any], news: Channel) -> int:
     try:
         _Runner(request, news).run()
     except BaseException as error:
-        if isinstance(error, SystemExit) and not error.code:
+        if isinstance(error, _Stopped) or (isinstance(error, SystemExit) and not error.code):
             return 0
         failure = failures.explain(error)
         if os.getpid() == pid:
@@ -99,6 +102,8 @@ class _Runner:
             if exit.code:
                 raise
         if listens:
+            # Its work includes that of the threads which the interpreter would wait for.
+            threading._shutdown()  # type: ignore[attr-defined]
             if "tensorflow" in sys.modules and not ports.is_served(self._request["port"]):
                 self._lazy_server().start()
             self._finish()
@@ -125,6 +130,8 @@ class _Runner:
         return self._server
 
     def _finish(self) -> NoReturn:
+        with contextlib.suppress(ValueError):  # On another thread than the main one.
+            signal.signal(signal.SIGTERM, _stop)
         _serve(lambda: self._news.send({"kind": "finished"}))
 
     def _tensorboard(self) -> NoReturn:
@@ -140,18 +147,12 @@ class _Runner:
 def _serve(announce: Callable[[], None] = lambda: None) -> NoReturn:
     """Let TensorFlow's threads answer peers until the job ends."""
     sys.stdout.flush()
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, _exit)
     announce()
     while True:
         # Unlike a pause, this notices a signal that one of TensorFlow's threads has received.
         time.sleep(0.05)
 
 
-def _exit(*_: object) -> NoReturn:
-    """Run exit handlers, but skip the teardown in which a server waits for peers that are gone."""
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(_EXIT_SECONDS)
-    atexit._run_exitfuncs()
-    sys.stdout.flush()
-    os._exit(0)
+def _stop(*_: object) -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise _Stopped

@@ -162,7 +162,8 @@ class Supervisor:
         if self._exit_code is None:
             self._exit_code = code
             if self._attempt:
-                self._outbox.report("leaving")
+                if self._signalled:
+                    self._outbox.report("leaving")
                 self._attempt.stop(self._grace())
 
     def _check_scheduler(self) -> None:

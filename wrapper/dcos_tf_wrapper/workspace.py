@@ -45,8 +45,8 @@ class Workspace:
         self._fetch(link)
         logdir.prepare(assignment, self.say)
         if assignment.requirements:
-            file, cache = self._code / assignment.requirements, self._settings.cache
-            python = requirements.install(file, assignment.sha256, cache, self._env, self.lines)
+            name, sha256, cache = assignment.requirements, assignment.sha256, self._settings.cache
+            python = requirements.install(self._code, name, sha256, cache, self._env, self.lines)
         spawner = Spawner(python, self._env, self.say)
         if assignment.warm_start and assignment.tf_job:
             if entry.cold:

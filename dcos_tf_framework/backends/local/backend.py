@@ -10,7 +10,6 @@ import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 import psutil
 
@@ -39,11 +38,9 @@ class LocalBackend(Backend):
         return []
 
     def log_dir(self) -> LogDir:
-        given = self.spec.shared_filesystem
+        given = self.shared_filesystem()
         if not given:
             return LogDir(str(self.site.kept / "log_dir"), volume=True)
-        if given.startswith("file://"):
-            given = unquote(urlsplit(given).path)
         if "://" in given:
             return LogDir(given)
         return LogDir(os.path.abspath(self.site.options / os.path.expanduser(given)))
@@ -146,7 +143,8 @@ class LocalBackend(Backend):
         with contextlib.suppress(OSError):
             said = (self._work(*key) / "wrapper.log").read_text(errors="replace").strip()
         last = said.rpartition("\n")[2].removeprefix("dcos-tf: ")[:300]
-        fault = Fault.FATAL if code == protocol.EXIT_UNSUPPORTED else Fault.JOB
+        faults = {protocol.EXIT_UNSUPPORTED: Fault.FATAL, protocol.EXIT_UNREACHABLE: Fault.CLUSTER}
+        fault = faults.get(code, Fault.JOB)
         self._context.emit(Gone(*key, fault, f"has no wrapper: {last or describe(code)}"))
 
     def _work(self, task: str, launch: int) -> Path:

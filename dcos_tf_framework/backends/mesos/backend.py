@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping
-from urllib.parse import unquote, urlsplit
 
 from ...spec.errors import BadInput
 from ...spec.job import JobSpec
@@ -46,10 +45,10 @@ class MesosBackend(Backend):
         return [] if spec.shared_filesystem else self._volume_warnings()
 
     def log_dir(self) -> LogDir:
-        given = self.spec.shared_filesystem
+        given = self.shared_filesystem()
         if not given:
             return LogDir(f"$MESOS_SANDBOX/{volumes.PATH}", private=True, volume=True)
-        return LogDir(unquote(urlsplit(given).path) if given.startswith("file://") else given)
+        return LogDir(given)
 
     def api_address(self) -> tuple[str, str, int]:
         return cluster.api_address(self._target.advertise, self._cluster.master)

@@ -45,7 +45,8 @@ def stage(
             archive.unpack(target, filename, code)
             found = entry.locate(code, service["job_path"], service["job_name"], kind)
         except Unusable as error:
-            raise BadInput(f"{mask_url(url)}: {error}") from None
+            where = os.path.abspath(folder / url) if url in (".", "./") else mask_url(url)
+            raise BadInput(f"{where}: {error}") from None
         return Code(sha256, filename, found, _requirements(code, found, service["requirements"]))
 
 

@@ -2,11 +2,13 @@
 
 import json
 import re
+import ssl
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
 import requests
+from requests.adapters import HTTPAdapter
 
 from ....spec.errors import BadInput, Problem, root_cause
 from ....spec.findings import mask_url
@@ -19,6 +21,16 @@ _HOST = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?")
 
 class Unreachable(Problem):
     """No master answers now. One may later."""
+
+
+class _MesosTls(HTTPAdapter):
+    """Also offers, last, the SHA-1 ciphers that are all a master has by default."""
+
+    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        usual = ":".join(cipher["name"] for cipher in context.get_ciphers())
+        context.set_ciphers(f"{usual}:DHE-RSA-AES256-SHA:AES256-SHA:AES128-SHA")
+        super().init_poolmanager(*args, **kwargs, ssl_context=context)
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,8 @@ class Master:
         session = requests.Session()
         session.trust_env = False
         session.verify = self.ca_file or True
+        if self.scheme == "https":
+            session.mount("https://", _MesosTls())
         if self.secret is not None:
             session.auth = requests.auth.HTTPBasicAuth(
                 self.principal.encode(), self.secret.encode()
