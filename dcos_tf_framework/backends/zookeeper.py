@@ -10,7 +10,7 @@ from typing import Any
 from ..spec.errors import BadInput, Problem
 from ..spec.findings import mask_url
 
-SESSION_SECONDS = 10
+SESSION_SECONDS = 6
 _URL = re.compile(r"zk://(?:([^/]+)@)?([\w.:,\[\]-]+)((?:/[\w.+-]+)+)/?")
 
 
@@ -48,7 +48,7 @@ def connected(address: Address) -> Iterator[Any]:
             default_acl=CREATOR_ALL_ACL if address.credential else None,
             connection_retry={"max_tries": -1, "max_delay": 1},
         )
-        client.start(SESSION_SECONDS)
+        client.start(timeout=15)
         try:
             yield client
         finally:

@@ -70,8 +70,10 @@ class Task:
         self._kill_reason = reason
         if "TASK_KILLING_STATE" in capabilities_of(self.framework_info):
             self._report("TASK_KILLING", reason=reason)
-        # The command executor signals the whole tree, not just the command.
-        signal_all(running_under(self.sandbox), signal.SIGTERM)
+        # The command executor signals the whole tree, not just the command, and stops it meanwhile.
+        tree = running_under(self.sandbox)
+        for number in (signal.SIGSTOP, signal.SIGTERM, signal.SIGCONT):
+            signal_all(tree, number)
 
     def end(self, state, message, reason):
         """End the task on the agent's own account, with no grace."""

@@ -77,7 +77,7 @@ def test_a_placed_job_suppresses_offers_and_revives_them_after_a_loss(mesos):
     run = cli.start("run", cli.job(HELD, max_restarts=0))
     cli.wait_for_sign("worker-0")
     assert calls(cli.cluster, "SUPPRESS")
-    until(lambda: not cli.cluster.state()["frameworks"][0]["offers"])
+    until(lambda: not cli.cluster.state()["frameworks"][0]["offered_resources"].get("cpus"))
     revived = len(calls(cli.cluster, "REVIVE"))
 
     cli.cluster.fail_task(cli.cluster.tasks()[0].id, "REASON_CONTAINER_PREEMPTED", "Preempted")

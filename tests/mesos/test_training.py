@@ -2,9 +2,11 @@
 
 import re
 
+import pytest
+
 from harness import EXAMPLES, until
 from mesos_cluster import Agent
-from mesos_harness import hosts, uninstall_cleanly
+from mesos_harness import hosts, on_mesos, uninstall_cleanly
 
 # The example itself, held after each checkpoint until the test lets it go on.
 HELD_MNIST = """
@@ -34,6 +36,14 @@ def test_the_example_trains_as_it_is_and_its_checkpoints_can_be_copied(mesos, tm
     cli("cp", "mnist:", "results").expect(0)
     assert "ckpt-1000" in (tmp_path / "results/checkpoint").read_text()
     uninstall_cleanly(cli, "mnist")
+
+
+@pytest.mark.parametrize(("name", "workers"), [("two-gpus", 1), ("six-gpus", 3)])
+def test_the_gpu_examples_get_their_agents_and_train(tmp_path, name, workers):
+    with on_mesos(tmp_path, "requests", [Agent(), *[Agent(gpus=2)] * workers]) as cli:
+        out = cli("run", EXAMPLES / f"{name}.json", "--set", "job_context.steps=100").expect(0)
+        assert accuracy(out) >= 80
+        assert len(set(hosts(cli, name).values()) - {"127.0.0.2"}) == workers
 
 
 def test_training_survives_its_scheduler_the_master_and_an_agent(mesos, tmp_path):

@@ -7,7 +7,7 @@ from typing import Any
 Message = dict[str, Any]
 
 MOUNT = "mount"
-_KINDS = ("cpus", "mem", "gpus", "ports", "disk", MOUNT)
+KINDS = ("cpus", "mem", "gpus", "ports", "disk", MOUNT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,8 +17,9 @@ class Offer:
     hostname: str
     fields: Mapping[str, str]
     """What constraints can ask about."""
-    free: Mapping[str, list[Message]]
-    """Resources as they came, by kind. Reserved ones come first, as nobody else can use them."""
+    free: tuple[Message, ...]
+    """Resources as they came."""
+    has_gpus: bool
     claimed: tuple[Message, ...]
     """Volumes and labelled reservations. Jobs that share a role are offered each other's."""
     maintenance: tuple[float, float] | None
@@ -27,32 +28,38 @@ class Offer:
         return next((r for r in self.claimed if volume_id(r) == id), None)
 
     def __add__(self, other: "Offer") -> "Offer":
-        free = {kind: self.free[kind] + other.free[kind] for kind in _KINDS}
         return replace(
-            other, ids=self.ids + other.ids, free=free, claimed=self.claimed + other.claimed
+            other,
+            ids=self.ids + other.ids,
+            free=self.free + other.free,
+            has_gpus=self.has_gpus or other.has_gpus,
+            claimed=self.claimed + other.claimed,
         )
 
 
 def parse(message: Message) -> Offer:
-    free: dict[str, list[Message]] = {kind: [] for kind in _KINDS}
-    claimed = []
+    free, claimed = [], []
     for resource in message.get("resources", ()):
-        kind, reservations = resource["name"], resource.get("reservations")
-        if disk := resource.get("disk"):
-            kind = {None: "disk", "MOUNT": MOUNT}.get(disk.get("source", {}).get("type"))
-        if (disk and "persistence" in disk) or (reservations and labels_of(resource)):
+        if "reservations" in resource and (volume_id(resource) or labels_of(resource)):
             claimed.append(resource)
-        elif kind in free and "provider_id" not in resource:
-            free[kind].insert(0 if reservations else len(free[kind]), resource)
+        elif kind_of(resource) in KINDS and "provider_id" not in resource:
+            free.append(resource)
     return Offer(
         ids=(message["id"]["value"],),
         agent=message["agent_id"]["value"],
         hostname=message["hostname"],
         fields=_fields(message),
-        free=free,
+        free=tuple(free),
+        has_gpus=any(resource["name"] == "gpus" for resource in free),
         claimed=tuple(claimed),
         maintenance=window_of(message),
     )
+
+
+def kind_of(resource: Message) -> str:
+    if source := resource.get("disk", {}).get("source"):
+        return MOUNT if source["type"] == "MOUNT" else ""
+    return str(resource["name"])
 
 
 def volume_id(resource: Message) -> str | None:

@@ -60,7 +60,7 @@ def could_use(want: Want, offer: Offer) -> bool:
 
 def reluctance(want: Want, offer: Offer) -> int:
     """0 for an agent that suits the task. Others are used only when those are full."""
-    return 2 * bool(offer.maintenance) + bool(offer.free["gpus"] and not want.need.gpus)
+    return 2 * bool(offer.maintenance) + (offer.has_gpus and not want.need.gpus)
 
 
 class _Floor:
@@ -70,7 +70,6 @@ class _Floor:
         self.offers, self._parent = offers, parent
         self.slots: dict[str, Slot] = {}
         self._rooms: dict[str, Room] = {}
-        self._untouched: dict[str, Room] = parent._untouched if parent else {}
 
     def trial(self) -> "_Floor":
         return _Floor(self.offers, self)
@@ -82,11 +81,7 @@ class _Floor:
     def room(self, offer: Offer) -> Room:
         if room := self._rooms.get(offer.agent):
             return room
-        if self._parent:
-            return self._parent.room(offer)
-        if offer.agent not in self._untouched:
-            self._untouched[offer.agent] = Room(offer)
-        return self._untouched[offer.agent]
+        return self._parent.room(offer) if self._parent else Room(offer)
 
     def put(self, want: Want, offer: Offer) -> None:
         if offer.agent not in self._rooms:

@@ -3,7 +3,7 @@
 import copy
 from dataclasses import dataclass
 
-from .offers import MOUNT, Message, Offer
+from .offers import KINDS, MOUNT, Message, Offer, kind_of
 
 _SHARED = ("cpus", "mem", "gpus")
 """Kinds that a task may draw from several reservations at once."""
@@ -40,14 +40,18 @@ class Share:
 class Room:
     def __init__(self, offer: Offer) -> None:
         self.offer = offer
+        self._free: dict[str, list[Message]] = {kind: [] for kind in KINDS}
+        # Reserved ones come first, as nobody else can use them.
+        for resource in sorted(offer.free, key=lambda resource: not resource.get("reservations")):
+            self._free[kind_of(resource)].append(resource)
         self._left = {
             kind: [_thousandths(resource["scalar"]["value"]) for resource in resources]
-            for kind, resources in offer.free.items()
+            for kind, resources in self._free.items()
             if kind != "ports"
         }
         self._ports = [
             (int(span["begin"]), int(span["end"]), resource)
-            for resource in offer.free["ports"]
+            for resource in self._free["ports"]
             for span in resource["ranges"].get("range", ())
         ]
 
@@ -94,7 +98,7 @@ class Room:
 
     def _cut(self, kind: str, index: int, amount: int) -> Message:
         self._left[kind][index] -= amount
-        return self.offer.free[kind][index] | {"scalar": {"value": amount / 1000}}
+        return self._free[kind][index] | {"scalar": {"value": amount / 1000}}
 
     def _take_port(self, preferred: int) -> tuple[int, Message]:
         spans = self._ports

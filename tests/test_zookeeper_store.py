@@ -1,0 +1,66 @@
+"""The store on a real ZooKeeper."""
+
+import contextlib
+import secrets
+
+import pytest
+
+from dcos_tf_framework.backends import zookeeper as connection
+from dcos_tf_framework.scheduler.zookeeper_store import MAX_ENTRIES, ZooKeeperStore
+from dcos_tf_framework.spec.errors import Problem
+
+
+@pytest.fixture
+def address(zookeeper):
+    return connection.Address.parse(f"zk://{zookeeper}/dcos-tf/job", "--state")
+
+
+@pytest.fixture
+def client(address):
+    with connection.connected(address) as client:
+        yield client
+
+
+@pytest.fixture
+def open_store(address):
+    with contextlib.ExitStack() as stack:
+        yield lambda: stack.enter_context(contextlib.closing(ZooKeeperStore(address)))
+
+
+def test_a_large_job_and_many_writes_fit_and_read_back(open_store, client):
+    writer, reader = open_store(), open_store()
+    assert writer.load() == {}
+    expected = {
+        f"task/worker-{n}": {"volume": secrets.token_hex(8), "padding": "x" * 300}
+        for n in range(5000)
+    }
+    writer.write(expected)
+    for number in range(2 * MAX_ENTRIES):
+        writer.write({"job": number, f"task/worker-{number}": None})
+        del expected[f"task/worker-{number}"]
+    assert reader.load() == {**expected, "job": number}
+    assert len(client.get_children("/dcos-tf/job")) <= MAX_ENTRIES + 1
+    writer.destroy()
+    assert reader.load() == {}
+
+
+def test_a_scheduler_that_was_paused_while_another_took_over_can_write_nothing(open_store, client):
+    old, new = open_store(), open_store()
+    old.load()
+    old.write({"owner": "old"})
+    client.delete("/dcos-tf/job/active")
+    new.load()
+    new.write({"owner": "new"})
+    with pytest.raises(Problem, match="another scheduler has taken over"):
+        old.write({"owner": "old again"})
+    assert open_store().load() == {"owner": "new"}
+
+
+@pytest.mark.parametrize(
+    ("header", "error"), [(b'{"dcos-tf": 99}', "upgrade dcos-tf"), (b"", "another program")]
+)
+def test_a_newer_or_foreign_node_is_refused_and_left(open_store, client, header, error):
+    client.create("/dcos-tf/job", header, makepath=True)
+    with pytest.raises(Problem, match=error):
+        open_store().load()
+    assert client.get("/dcos-tf/job")[0] == header
