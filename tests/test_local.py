@@ -151,7 +151,9 @@ def test_a_missing_or_old_python_is_named(cli, tmp_path):
 
 
 def test_fresh_keeps_the_old_contents_and_never_moves_the_users_own_folder(cli):
-    job = cli.job("print(os.listdir(os.environ['DCOS_TF_LOG_DIR']))", shared_filesystem="out")
+    job = cli.job(
+        "print(list(Path(os.environ['DCOS_TF_LOG_DIR']).glob('[!.]*')))", shared_filesystem="out"
+    )
     job.with_name("out").mkdir()
     (job.parent / "out/checkpoint").write_text("old")
     assert "| []" in cli("run", job, "--fresh").expect(0)
@@ -214,7 +216,7 @@ def test_a_log_dir_that_another_job_has_draws_a_warning_and_is_not_moved(cli, tm
     cli.wait_for_sign("up")
     assert "from under a live job" in cli("run", job, "--set", "name=b", "--fresh").expect(2)
     cli.sign("go")
-    assert "is also the log_dir of job" in cli("run", job, "--set", "name=b").expect(0)
+    assert "log_dir also belongs to the job job," in cli("run", job, "--set", "name=b").expect(0)
     first.finish().expect(0)
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import unquote, urlsplit
 
+from dcos_tf_wrapper.protocol import GCS_KEY_VARIABLE
+
 from ..lifecycle.events import Event
 from ..lifecycle.state import Task
 from ..spec.errors import BadInput
@@ -130,11 +132,14 @@ class Backend(ABC):
         """The scheduler ends, for whatever reason. Tasks go on."""
 
     def launcher_secrets(self) -> dict[str, str]:
-        """The values of `secret_env`, from the environment of this process."""
+        """The values of `secret_env`, from the environment of this process, and the GCS key."""
         wanted: dict[str, str] = self.spec.service["secret_env"]
         if missing := [_missing(*pair) for pair in wanted.items() if pair[1] not in os.environ]:
             raise BadInput("\n".join(missing))
-        return {name: os.environ[source] for name, source in wanted.items()}
+        values = {name: os.environ[source] for name, source in wanted.items()}
+        service = self.spec.service
+        secret = service["use_gcs_key_secret"] and os.environ.get(GCS_KEY_VARIABLE)
+        return values | {GCS_KEY_VARIABLE: key} if (key := service["gcs_key"] or secret) else values
 
     def shared_filesystem(self) -> str:
         """The option, with a `file://` URL as its path."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..backends.base import LogDir
 from ..scheduler.home import Home, jobs_folder
+from ..scheduler.storage.remote import remotes_for_tasks
 from ..spec.errors import BadInput, Problem
 from ..spec.findings import mask_url
 from ..spec.job import JobSpec
@@ -15,10 +16,6 @@ def about_options(spec: JobSpec) -> Iterator[str]:
     service = spec.service
     used = {
         "stall_timeout": service["stall_timeout"],
-        "hdfs": any(service["hdfs"].values()),
-        "gcs_key": service["gcs_key"],
-        "use_gcs_key_secret": service["use_gcs_key_secret"],
-        "security.kerberos": service["security"]["kerberos"]["enabled"],
         "service_account_secret": service["service_account_secret"],
     }
     yield from (f"service.{key} has no effect in this release" for key in used if used[key])
@@ -28,23 +25,22 @@ def about_options(spec: JobSpec) -> Iterator[str]:
         yield "service.shared_filesystem has a $, and variables in it are not expanded"
 
 
-def about_log_dir(name: str, log_dir: LogDir, fresh: bool) -> Iterator[str]:
+def about_storage(spec: JobSpec) -> Iterator[str]:
+    for remote in remotes_for_tasks(spec).values():
+        yield from remote.check()
+
+
+def require_movable(name: str, log_dir: LogDir, options_folder: Path) -> None:
     for home in () if log_dir.volume else Home.all():
         other = None
-        if home.name != name and not home.state_url:
+        if home.name != name and home.is_locked():
             with contextlib.suppress(Problem):
                 other = home.read()
-        if other and other.run.log_dir == log_dir:
-            whose = f"{mask_url(log_dir.path)} is also the log_dir of {home.name}"
-            fix = "put {name} in service.shared_filesystem"
-            if fresh and not other.ended and home.is_locked():
-                raise BadInput(f"--fresh would move it from under a live job: {whose}; {fix}")
-            yield f"{whose}; unless that is meant, {fix}"
-
-
-def require_movable(log_dir: LogDir, options_folder: Path) -> None:
-    if "://" in log_dir.path:
-        raise BadInput(f"--fresh cannot move {mask_url(log_dir.path)}: use a new path instead")
+        if other and other.run.log_dir == log_dir and not other.ended:
+            raise BadInput(
+                f"--fresh would move {mask_url(log_dir.path)} from under a live job, {home.name}: "
+                "put {name} in service.shared_filesystem"
+            )
     for kept in () if log_dir.volume else (options_folder, Path.cwd(), Path.home(), jobs_folder()):
         if kept.resolve().is_relative_to(Path(log_dir.path).resolve()):
             raise BadInput(

@@ -53,9 +53,7 @@ def claim(
         say(f"warning: {warning}")
     log_dir = backend.log_dir()
     if fresh:
-        cautions.require_movable(log_dir, options.folder)
-    for warning in cautions.about_log_dir(spec.name, log_dir, fresh):
-        say(f"warning: {warning}")
+        cautions.require_movable(spec.name, log_dir, options.folder)
 
     before = home.read()
     if home.is_locked() and not (before and before.ended):
@@ -76,6 +74,8 @@ def claim(
             f"keep its --master and --role, or run `dcos-tf uninstall {home.name}`"
         )
 
+    for warning in cautions.about_storage(spec):
+        say(f"warning: {warning}")
     with contextlib.ExitStack() as stack:
         with _staging_folder() as staging:
             bytes_, without = Path(staging, "code"), [jobs_folder(), *_outputs(log_dir)]

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from ..scheduler.storage.remote import remote_for
 from ..spec.errors import BadInput
 from ..spec.findings import mask_url
 from .jobs import Job
@@ -17,7 +18,7 @@ def copy(job: Job, path: str, destination: Path, task: str | None = None) -> Pat
         raise BadInput(f"{path} leaves log_dir: give a path inside it")
     log_dir = job.run.log_dir
     if "://" in log_dir.path:
-        raise BadInput(f"cp cannot read {mask_url(log_dir.path)}: use that storage's own client")
+        return _copy_remote(job, inside, destination)
     gang = [name for name, spec in job.run.spec.tasks.items() if spec.in_gang]
     if task is not None and task not in gang:
         raise BadInput(f"--task {task}: use one such as {gang[0]} or {gang[-1]}")
@@ -32,6 +33,18 @@ def copy(job: Job, path: str, destination: Path, task: str | None = None) -> Pat
         fetched = volumes.fetch(job, task or gang[0], inside, Path(scratch))
         if not fetched.exists():
             raise BadInput(f"log_dir has no {inside} on the volume of {task or gang[0]}")
+        return _put(fetched, posixpath.basename(inside), destination)
+
+
+def _copy_remote(job: Job, inside: str, destination: Path) -> Path:
+    root = job.run.log_dir.path.rstrip("/")
+    remote = remote_for(job.run.spec.service, root)
+    if remote is None:
+        raise BadInput(f"cp cannot read {mask_url(root)}: use that storage's own client")
+    with tempfile.TemporaryDirectory(dir=job.home.folder) as scratch:
+        fetched = Path(scratch, "copy")
+        if not remote.copy(root if inside == "." else f"{root}/{inside}", fetched):
+            raise BadInput(f"log_dir has no {inside}")
         return _put(fetched, posixpath.basename(inside), destination)
 
 

@@ -9,6 +9,7 @@ from ..lifecycle.actions import Command, command_for
 from ..lifecycle.state import Job
 from ..spec.job import Duty
 from .records import Run
+from .storage import remote
 
 _NONE = type(None)
 _REPORTS: dict[str, tuple[type[events.TaskEvent], dict[str, type | tuple[type, ...]]]] = {
@@ -34,16 +35,22 @@ _REPORTS: dict[str, tuple[type[events.TaskEvent], dict[str, type | tuple[type, .
 _MAX_TEXT = 8000
 
 
-def event_of(report: dict[str, Any], task: str, launch: int) -> events.TaskEvent:
+def event_of(report: dict[str, Any], task: str, launch: int) -> events.Event:
     """Raises KeyError or TypeError for a report that must not get into the state."""
+    if report["kind"] == "caution":
+        return events.Caution(_text(str(report["text"])))
     kind, types = _REPORTS[report["kind"]]
     facts = {key: report[key] for key in types if key in report}
     for key, value in facts.items():
         if not isinstance(value, types[key]):
             raise TypeError(f"{key} has the wrong type")
         if isinstance(value, str):
-            facts[key] = value[-_MAX_TEXT:].encode(errors="replace").decode()
+            facts[key] = _text(value)
     return kind(task, launch, **facts)
+
+
+def _text(given: str) -> str:
+    return given[-_MAX_TEXT:].encode(errors="replace").decode()
 
 
 def assignment_of(run: Run, job: Job, name: str) -> Assignment:
@@ -51,6 +58,7 @@ def assignment_of(run: Run, job: Job, name: str) -> Assignment:
     untouched = job.attempt == 1 and not job.tasks[name].attempt
     return Assignment(
         job=run.spec.name,
+        run=run.id,
         task=name,
         attempt=job.attempt,
         tf_job=task.role.tf_job,
@@ -69,6 +77,8 @@ def assignment_of(run: Run, job: Job, name: str) -> Assignment:
         requirements=run.code.requirements,
         log_dir=run.log_dir.path,
         private_log_dir=run.log_dir.private,
+        shared_log_dir=not run.log_dir.volume,
+        storage=list(remote.urls_for_tasks(run.spec)),
         fresh=run.fresh and untouched,
         warm_start=service["warm_start"],
         tf_compat_v1=service["tf_compat_v1"],
@@ -84,11 +94,16 @@ class Orders:
         self._attempt = 0
         self._cluster: dict[str, list[str]] = {}
 
+    def led(self, job: Job) -> bool:
+        leader = job.tasks[next(iter(self._spec.tasks))]
+        return leader.address is not None or leader.attempt > 0
+
     def of(self, job: Job, name: str, launch: int) -> Order:
         command, attempt = command_for(job, name, launch)
         if command is not Command.RUN or not self._spec.tasks[name].in_gang:
             # The epoch is left out where it means nothing, so that its rise wakes nobody.
-            return Order(command.value, attempt, job.epoch if command is Command.WAIT else 0, {})
+            waits = command is Command.WAIT
+            return Order(command.value, attempt, job.epoch * waits, {}, waits and self.led(job))
         if self._attempt != job.attempt:
             self._attempt, self._cluster = job.attempt, {}
             for task in self._spec.tasks.values():

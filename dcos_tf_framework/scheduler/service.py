@@ -19,6 +19,7 @@ from .home import Home, write_private
 from .logs import LogWriter
 from .messages import Orders
 from .records import Run
+from .storage.remote import remotes_for_tasks
 
 _LEVELS = {"OFF": 100, "FATAL": 50, "ERROR": 40, "WARN": 30, "INFO": 20}
 
@@ -47,8 +48,8 @@ class Service:
             write_private(wrapper, bundle.build())
         listener, url = self._listen()
         write_private(home.token_file, f"{run.user_token}\n".encode())
-        uploads = Uploads(home.scratch(run.id))
-        shared = Shared(scheduler, self._logs, Orders(run), home.code(run.id), uploads)
+        uploads, remotes = Uploads(home.scratch(run.id)), remotes_for_tasks(run.spec)
+        shared = Shared(scheduler, self._logs, Orders(run), home.code(run.id), uploads, remotes)
         table = routes.for_scheduler(wrapper.read_bytes(), shared)
         plan = Plan(run.id, wrapper, url, home.url_file, run.task_token, scheduler.task, run.fresh)
         with contextlib.closing(self._store), server.serving(listener, table) as api:

@@ -95,8 +95,8 @@ _SERVICE = _section(
         maxLength=253,
     ),
     job_url=_text(
-        "A `.py` file, ZIP or tar by http(s) or `file://`, or a file or folder relative to the "
-        "options file."
+        "A `.py` file, ZIP or tar by http(s), `hdfs://`, `gs://` or `file://`, or a file or folder "
+        "relative to the options file."
     ),
     job_path=_text("Folder inside the job that holds the module. It joins `sys.path`."),
     job_name=_text("The module to run. It may be left out when there is only one."),

@@ -24,6 +24,10 @@ class Disowned(Exception):
     """The job's scheduler has moved on to another run."""
 
 
+class _StorageDown(Exception):
+    """The scheduler is there, but cannot reach what it was asked about."""
+
+
 class Link:
     """Every call is repeated until it is answered. Proxy variables are never consulted."""
 
@@ -74,6 +78,8 @@ class Link:
             began = time.monotonic()
             try:
                 result = self._once(method, path, body, read)
+            except _StorageDown:
+                time.sleep(2)
             except (OSError, ValueError, http.client.HTTPException) as error:
                 if isinstance(error, OSError) and error.errno in _LOCAL_ERRORS:
                     raise
@@ -103,6 +109,8 @@ class Link:
             response = connection.getresponse()
             if response.status == 410:
                 raise Disowned(json.load(response)["error"])
+            if response.status == 502:
+                raise _StorageDown
             if response.status != 200:
                 raise http.client.HTTPException(f"{url} answered {response.status}")
             return read(response)

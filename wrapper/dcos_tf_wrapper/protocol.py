@@ -12,6 +12,7 @@ from typing import Any, Mapping, Sequence, TypeVar
 VERSION = 1
 TOKEN_HEADER = "X-Dcos-Tf-Token"
 TOKEN_VARIABLE = "DCOS_TF_TOKEN"
+GCS_KEY_VARIABLE = "DCOS_TF_GCS_KEY"
 POLL_SECONDS = 20
 """The longest that the scheduler holds back an unchanged order."""
 
@@ -44,6 +45,7 @@ class Entry:
 @dataclass(frozen=True)
 class Assignment:
     job: str
+    run: str
     task: str
     attempt: int
     tf_job: str | None
@@ -65,6 +67,10 @@ class Assignment:
     log_dir: str
     private_log_dir: bool
     """Whether `log_dir` is a volume of this task alone."""
+    shared_log_dir: bool
+    """Whether `log_dir` is a `shared_filesystem`, of which nothing is known until it is probed."""
+    storage: list[str]
+    """The schemes, of hdfs and gs, to which the task is given access."""
     fresh: bool
     warm_start: bool
     tf_compat_v1: bool
@@ -82,6 +88,8 @@ class Order:
     attempt: int
     epoch: int
     cluster: dict[str, list[str]]
+    led: bool = False
+    """Whether the leader has made `log_dir` ready."""
     errands: Sequence[dict[str, Any]] = ()
     """What to do beside the job. Each has an `id`, by which it is done only once, and a `kind`."""
 
@@ -89,7 +97,7 @@ class Order:
     def tag(self) -> str:
         """Differs between any two orders that a wrapper must tell apart."""
         errands = "".join(f".{errand['id']}" for errand in self.errands)
-        return f"{self.command}.{self.attempt}.{self.epoch}{errands}"
+        return f"{self.command}.{self.attempt}.{self.epoch}.{self.led:d}{errands}"
 
 
 def build(kind: type[T], message: Mapping[str, Any]) -> T:

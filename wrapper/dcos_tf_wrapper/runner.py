@@ -15,10 +15,10 @@ import types
 from pathlib import Path
 from typing import Any, Callable, NoReturn
 
-from . import failures, ports, tensorflow_api
+from . import failures, ports, tensorboard_task, tensorflow_api
 from .channel import Channel
-from .errors import Unusable
 from .protocol import Assignment
+from .storage import chores
 
 _replaced: list[types.ModuleType] = []
 
@@ -54,10 +54,21 @@ class _Runner:
 
     def run(self) -> None:
         self._become_the_job()
-        if self._assignment.tf_job is None:
-            self._tensorboard()
+        request, assignment = self._request, self._assignment
+        if "hdfs" in assignment.storage:
+            from . import hdfs
+
+            tensorflow_api.after_import(hdfs.register)
+        if "chore" in request:
+            self._news.send({"kind": "done", **chores.do(request["chore"], assignment)})
+        elif assignment.tf_job is None:
+            tensorboard_task.run(assignment.log_dir, request["host"], request["port"])
+        else:
+            self._job()
+
+    def _job(self) -> None:
         sys.path.insert(0, str(Path(self._request["code"], self._entry.path)))
-        tensorflow_api.keep_sigterm()
+        tensorflow_api.after_import(tensorflow_api.keep_sigterm)
         if self._assignment.tf_compat_v1:
             tensorflow_api.alias_v1()
         if self._entry.parameters is None:
@@ -133,15 +144,6 @@ class _Runner:
         with contextlib.suppress(ValueError):  # On another thread than the main one.
             signal.signal(signal.SIGTERM, _stop)
         _serve(lambda: self._news.send({"kind": "finished"}))
-
-    def _tensorboard(self) -> NoReturn:
-        if importlib.util.find_spec("tensorboard") is None:
-            raise Unusable("has no TensorBoard: add tensorboard to the image or to requirements")
-        host = self._request["host"] if self._request["host"].startswith("127.") else "0.0.0.0"
-        flags = {"logdir": self._assignment.log_dir, "host": host, "port": self._request["port"]}
-        command = [sys.executable, "-m", "tensorboard.main"]
-        os.chdir("/")
-        os.execv(command[0], command + [f"--{name}={value}" for name, value in flags.items()])
 
 
 def _serve(announce: Callable[[], None] = lambda: None) -> NoReturn:

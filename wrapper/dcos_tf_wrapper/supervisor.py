@@ -11,9 +11,10 @@ import queue
 import signal
 import sys
 import threading
+import time
 import traceback
 from functools import partial
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 from . import errands, protocol
 from .attempt import Attempt
@@ -24,7 +25,14 @@ from .ports import HeldPort
 from .protocol import Assignment, Order
 from .settings import Settings
 from .spawner import Spawner
+from .storage.caretaker import Caretaker
 from .workspace import Workspace
+
+
+class _Prepared(NamedTuple):
+    workspace: Workspace
+    spawner: Spawner
+    caretaker: Caretaker
 
 
 class Supervisor:
@@ -34,7 +42,7 @@ class Supervisor:
         self._outbox = Outbox(self._link)
         self._calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._order: Order | None = None
-        self._prepared: tuple[Workspace, Spawner] | None = None
+        self._prepared: _Prepared | None = None
         self._port: HeldPort | None = None
         self._ready_epoch: int | None = None
         self._attempt: Attempt | None = None
@@ -42,6 +50,7 @@ class Supervisor:
         self._exit_code: int | None = None
         """Set once the wrapper is on its way out."""
         self._signalled = False
+        self._leader_ready = threading.Event()
         self._errands: set[str] = set()
 
     def run(self) -> int:
@@ -69,6 +78,8 @@ class Supervisor:
             while not seen.startswith("exit"):
                 order = protocol.build(Order, self._link.get("order", seen=seen))
                 seen = order.tag
+                if order.led:
+                    self._leader_ready.set()
                 self._calls.put(partial(setattr, self, "_order", order))
         except Disowned as error:
             print(f"dcos-tf: {error}", file=sys.stderr)
@@ -80,6 +91,8 @@ class Supervisor:
             workspace = Workspace(self._settings, assignment, self._outbox)
             try:
                 spawner = workspace.prepare(self._link)
+                caretaker = Caretaker(workspace, spawner, self._outbox)
+                caretaker.before_first_attempt(self._leader_ready)
             except (Unusable, OSError) as error:
                 reason = workspace.mask(str(error))
                 self._outbox.report("broken", reason=reason, detail=workspace.lines.tail)
@@ -89,7 +102,8 @@ class Supervisor:
                 reason, detail = map(workspace.mask, (repr(error), traceback.format_exc()))
                 self._outbox.report("broken", reason=reason, detail=detail)
             else:
-                self._calls.put(partial(setattr, self, "_prepared", (workspace, spawner)))
+                prepared = _Prepared(workspace, spawner, caretaker)
+                self._calls.put(partial(setattr, self, "_prepared", prepared))
 
     def _obey(self, order: Order) -> None:
         if order.command == "exit":
@@ -97,7 +111,7 @@ class Supervisor:
         for errand in order.errands:
             if self._prepared and errand["id"] not in self._errands:
                 self._errands.add(errand["id"])
-                arguments = errand, self._prepared[0], self._link
+                arguments = errand, self._prepared.workspace, self._link
                 threading.Thread(target=errands.run, args=arguments, daemon=True).start()
         if self._attempt:
             if order.command == "stop" and order.attempt == self._attempt.number:
@@ -106,11 +120,11 @@ class Supervisor:
                 self._attempt.kill()
         elif self._exit_code is None and self._prepared:
             if order.command == "wait":
-                self._get_ready(self._prepared[0].assignment, order.epoch)
+                self._get_ready(self._prepared.workspace.assignment, order.epoch)
             elif order.attempt > self._last_attempt:
                 self._last_attempt = order.attempt
                 if order.command == "run":
-                    self._start(*self._prepared, order)
+                    self._start(self._prepared, order)
                 else:
                     self._outbox.report("exited", attempt=order.attempt, code=None, prompted=True)
 
@@ -130,7 +144,19 @@ class Supervisor:
         address = f"{host}:{self._port.number}" if self._port else None
         self._outbox.report("ready", epoch=epoch, address=address)
 
-    def _start(self, workspace: Workspace, spawner: Spawner, order: Order) -> None:
+    def _start(self, prepared: _Prepared, order: Order) -> None:
+        workspace, spawner, caretaker = prepared
+        workspace.attempt = order.attempt
+
+        def on_end(ending: dict[str, Any]) -> None:
+            began = time.monotonic()
+            try:
+                if self._exit_code is None:
+                    caretaker.after_attempt()
+            finally:
+                ending["ago"] += time.monotonic() - began
+                self._calls.put(partial(self._ended, ending))
+
         try:
             request = workspace.request(order, self._port.number if self._port else None)
             keeper = spawner.keeper()
@@ -146,7 +172,7 @@ class Supervisor:
             request,
             self._outbox,
             workspace.mask,
-            lambda ending: self._calls.put(partial(self._ended, ending)),
+            on_end,
         )
 
     def _ended(self, ending: dict[str, Any]) -> None:
@@ -178,4 +204,4 @@ class Supervisor:
             self._leave(protocol.EXIT_UNREACHABLE)
 
     def _grace(self) -> float:
-        return self._prepared[0].assignment.kill_grace if self._prepared else 0
+        return self._prepared.workspace.assignment.kill_grace if self._prepared else 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import contextlib
 import importlib
+import importlib.util
 import re
 import signal
 import sys
@@ -25,34 +26,51 @@ def load() -> Any:
     return tf
 
 
+def after_import(callback: Callable[[], None]) -> None:
+    """Call back once TensorFlow is there. A job that starts cold may set variables before that."""
+    if "tensorflow" in sys.modules:
+        callback()
+    else:
+        sys.meta_path.insert(0, _Finder(callback))
+
+
+class _Finder:
+    def __init__(self, callback: Callable[[], None]) -> None:
+        self._callback, self._busy = callback, False
+
+    def find_spec(self, name: str, *_: Any, **__: Any) -> Any:
+        if name != "tensorflow" or self._busy:
+            return None
+        self._busy = True
+        try:
+            spec: Any = importlib.util.find_spec(name)
+        finally:
+            self._busy = False
+        if spec and spec.origin:
+            execute = spec.loader.exec_module
+
+            def exec_module(module: Any) -> None:
+                execute(module)
+                self._callback()
+
+            spec.loader.exec_module = exec_module
+        return spec
+
+
 def keep_sigterm() -> None:
     """Undo the native handler with which all-reduce workers log SIGTERM and train on."""
+    native: Any = sys.modules.get("tensorflow.python.pywrap_tfe")
+    original = getattr(native, "TFE_EnableCollectiveOps", None)
+    if original is None:
+        return
 
-    def patch() -> None:
-        native: Any = sys.modules.get("tensorflow.python.pywrap_tfe")
-        original = getattr(native, "TFE_EnableCollectiveOps", None)
-        if original is None:
-            return
+    def enable(*args: Any) -> None:
+        original(*args)
+        # Python still knows the handler from before. Only the main thread may set it.
+        with contextlib.suppress(ValueError, TypeError):
+            signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
 
-        def enable(*args: Any) -> None:
-            original(*args)
-            # Python still knows the handler from before. Only the main thread may set it.
-            with contextlib.suppress(ValueError, TypeError):
-                signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
-
-        native.TFE_EnableCollectiveOps = enable
-
-    class Watcher:
-        """Finds nothing. It notices when a job that started cold imports TensorFlow."""
-
-        def find_spec(self, name: str, *_: Any, **__: Any) -> None:
-            if name == "tensorflow.python.distribute.collective_all_reduce_strategy":
-                patch()
-
-    if "tensorflow" in sys.modules:
-        patch()
-    else:
-        sys.meta_path.insert(0, Watcher())
+    native.TFE_EnableCollectiveOps = enable
 
 
 def alias_v1() -> None:

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import archive, environment, logdir, requirements
+from . import archive, environment, requirements
 from .errors import Unusable
 from .link import Link
 from .outbox import Outbox
@@ -18,6 +18,7 @@ from .output import Lines, Masker
 from .protocol import Assignment, Order
 from .settings import Settings
 from .spawner import Spawner
+from .storage.access import Access
 
 
 def sha256_of(path: Path) -> str:
@@ -34,21 +35,26 @@ class Workspace:
         if assignment.private_log_dir:
             log_dir = os.path.expandvars(log_dir)
         self.assignment = dataclasses.replace(assignment, log_dir=log_dir)
-        self.mask = Masker(os.environ.get(name, "") for name in assignment.secret_env)
-        self.lines = Lines(self.mask, lambda text: outbox.output(assignment.attempt, text))
-        self._settings = settings
+        self.attempt = assignment.attempt
+        """The attempt in whose log the wrapper's own lines belong."""
+        self._settings, self._outbox, self._access = settings, outbox, Access(assignment)
+        secrets = [os.environ.get(name, "") for name in assignment.secret_env]
+        self.mask = Masker([*secrets, *self._access.secrets()])
+        self.lines = self.new_lines()
         self._code = settings.work / "job"
         self._env = environment.for_task(assignment, os.environ)
+        self._own_env: dict[str, str] = {}
+        """What is this task's alone, and must not reach others through a shared parent."""
 
     def prepare(self, link: Link) -> Spawner:
         assignment, entry, python = self.assignment, self.assignment.entry, sys.executable
         self._fetch(link)
-        logdir.prepare(assignment, self.say)
         if assignment.requirements:
             name, sha256, cache = assignment.requirements, assignment.sha256, self._settings.cache
             python = requirements.install(self._code, name, sha256, cache, self._env, self.lines)
+        self._own_env = self._access.attach(link, python, self.say)
         spawner = Spawner(python, self._env, self.say)
-        if assignment.warm_start and assignment.tf_job:
+        if assignment.warm_start:
             if entry.cold:
                 self.say(f"[dcos-tf] starting cold: {entry.cold}\n")
             else:
@@ -58,10 +64,11 @@ class Workspace:
     def request(self, order: Order, port: int | None) -> dict[str, Any]:
         """All that the job's process needs to know."""
         assignment = self.assignment
+        env = {**self._env, **self._own_env}
         job_path = str(self._code / assignment.entry.path)
         return {
             "assignment": dataclasses.asdict(assignment),
-            "env": environment.for_attempt(assignment, order, self._env, job_path),
+            "env": environment.for_attempt(assignment, order, env, job_path),
             "args": environment.arguments(assignment, order),
             "cluster": order.cluster,
             "code": str(self._code),
@@ -69,9 +76,23 @@ class Workspace:
             "port": port,
         }
 
+    def chore_request(self, chore: str) -> dict[str, Any]:
+        return {
+            "assignment": dataclasses.asdict(self.assignment),
+            "env": {**self._env, **self._own_env},
+            "args": [],
+            "code": str(self._code),
+            "chore": chore,
+        }
+
+    def new_lines(self) -> Lines:
+        return Lines(self.mask, lambda text: self._outbox.output(self.attempt, text))
+
     def say(self, text: str) -> None:
-        self.lines.feed(text.encode(errors="replace"))
-        self.lines.close()
+        """Any thread may."""
+        lines = self.new_lines()
+        lines.feed(text.encode(errors="replace"))
+        lines.close()
 
     def _fetch(self, link: Link) -> None:
         download = self._settings.work / "job.download"

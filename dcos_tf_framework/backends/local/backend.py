@@ -33,7 +33,9 @@ class LocalBackend(Backend):
     def check(self) -> list[str]:
         self._python()
         self._orphan_timeout()
-        self.launcher_secrets()
+        secrets, key = self.launcher_secrets(), protocol.GCS_KEY_VARIABLE
+        if self.spec.service["use_gcs_key_secret"] and key not in secrets:
+            raise BadInput(f"service.use_gcs_key_secret: a local run takes the key from {key}")
         gpus.assign(self.spec)
         return []
 
@@ -105,6 +107,7 @@ class LocalBackend(Backend):
         )
         env = {
             **os.environ,
+            protocol.GCS_KEY_VARIABLE: "",
             **self.launcher_secrets(),
             "CUDA_VISIBLE_DEVICES": self._gpus.get(task, ""),
             protocol.TOKEN_VARIABLE: plan.token(task, launch),

@@ -3,6 +3,8 @@
 import base64
 from collections.abc import Mapping, Sequence
 
+from dcos_tf_wrapper.protocol import GCS_KEY_VARIABLE
+
 from ...spec.job import JobSpec, Role
 from .link.driver import Message
 
@@ -29,6 +31,10 @@ def render(
 ) -> Message:
     """`url` is where the wrapper is fetched from, and `arguments` are its own."""
     grace = round((spec.policy.kill_grace + EXIT_SECONDS) * 1e9)
+    variables = [_secret(*pair) for pair in secrets.items()]
+    if spec.service["use_gcs_key_secret"] and GCS_KEY_VARIABLE not in secrets:
+        reference = {"type": "REFERENCE", "reference": {"name": "/gcs_key"}}
+        variables.append({"name": GCS_KEY_VARIABLE, "type": "SECRET", "secret": reference})
     info = {
         "name": f"{task}-node",
         "task_id": {"value": id},
@@ -41,7 +47,7 @@ def render(
             "arguments": [*_SHELL, python_of(spec), WRAPPER, *arguments],
             "user": spec.service["user"],
             "uris": [{"value": f"{url}/v1/{WRAPPER}", "extract": False, "cache": False}],
-            "environment": {"variables": [_secret(*pair) for pair in secrets.items()]},
+            "environment": {"variables": variables},
         },
     }
     container = _container(spec, spec.tasks[task].role)

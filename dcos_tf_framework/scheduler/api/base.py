@@ -2,7 +2,7 @@
 
 import asyncio
 import hmac
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from ...lifecycle.state import Job
 from ..core import Scheduler
 from ..logs import LogWriter
 from ..messages import Orders
+from ..storage.remote import Remote
 from .uploads import Uploads
 
 
@@ -26,6 +27,7 @@ class Shared:
     orders: Orders
     code: Path
     uploads: Uploads
+    remotes: Mapping[str, Remote]
     news: dict[str, Condition] = field(default_factory=dict)
     """For each task, what wakes its waiting polls."""
     last_report: dict[tuple[str, int], int] = field(default_factory=dict)
@@ -33,8 +35,8 @@ class Shared:
     """For each task, what its wrapper is asked to do beside the job."""
 
     def wake(self, old: Job, new: Job, changed: set[str]) -> None:
-        everyone = (old.epoch, old.attempt) != (new.epoch, new.attempt)
-        for task in self.news.keys() if everyone else changed:
+        before, after = ((job.epoch, job.attempt, self.orders.led(job)) for job in (old, new))
+        for task in self.news.keys() if before != after else changed:
             self.notify(task)
 
     def notify(self, task: str) -> None:

@@ -33,6 +33,7 @@ def for_scheduler(wrapper: bytes, shared: Shared) -> list[Route]:
     handlers: dict[str, type[RequestHandler]] = {
         f"{_TASK}/assignment": tasks.Assignment,
         f"{_TASK}/code": tasks.Code,
+        f"{_TASK}/storage": tasks.Storage,
         f"{_TASK}/order": tasks.Order,
         f"{_TASK}/reports": tasks.Reports,
         "/v1/status": users.Status,

@@ -1,13 +1,17 @@
 """The routes that wrappers use. Each launch of a task has its own token."""
 
+import asyncio
 import json
 from dataclasses import asdict, replace
 from datetime import timedelta
+from functools import partial
 
 from tornado.locks import Condition
 
 from dcos_tf_wrapper import protocol
 
+from ...lifecycle.events import Caution
+from ...spec.errors import Problem
 from .. import messages
 from .base import Handler, Refusal
 
@@ -37,6 +41,18 @@ class Assignment(TaskHandler):
 class Code(TaskHandler):
     async def get(self, task: str) -> None:
         await self.send_file(self.shared.code)
+
+
+class Storage(TaskHandler):
+    async def get(self, task: str) -> None:
+        remote = self.shared.remotes.get(self.get_query_argument("scheme"))
+        if remote is None:
+            raise Refusal(404, "the job has no such storage")
+        try:
+            self.write(await asyncio.to_thread(remote.for_tasks))
+        except Problem as problem:
+            await self.stored(partial(self.scheduler.emit, Caution(str(problem))))
+            raise Refusal(502, str(problem)) from None
 
 
 class Order(TaskHandler):

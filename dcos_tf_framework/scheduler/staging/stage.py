@@ -17,6 +17,7 @@ from dcos_tf_wrapper.workspace import sha256_of
 from ...spec.errors import BadInput
 from ...spec.findings import mask_url
 from ..records import Code
+from ..storage.remote import remote_for
 
 
 def stage(
@@ -28,7 +29,7 @@ def stage(
 ) -> Code:
     """Write the job's bytes to `target`. A job in a folder leaves out the paths in `without`."""
     url = service["job_url"]
-    filename = _fetch(url, folder, target, without, say)
+    filename = _fetch(service, folder, target, without, say)
     sha256 = sha256_of(target)
     if service["job_sha256"] not in ("", sha256):
         raise BadInput(
@@ -51,9 +52,14 @@ def stage(
 
 
 def _fetch(
-    url: str, folder: Path, target: Path, without: Collection[Path], say: Callable[[str], None]
+    service: Mapping[str, Any],
+    folder: Path,
+    target: Path,
+    without: Collection[Path],
+    say: Callable[[str], None],
 ) -> str:
     """Return the name that the bytes had at their origin."""
+    url: str = service["job_url"]
     if not url:
         raise BadInput("service.job_url is empty: name a .py file, an archive or a folder")
     scheme, is_url, rest = url.partition("://")
@@ -62,8 +68,9 @@ def _fetch(
 
         download(url, target, say)
         return posixpath.basename(unquote(urlsplit(url).path)) or "the download"
-    if is_url and scheme.lower() != "file":
-        raise BadInput(f"service.job_url is {mask_url(url)}: use http(s), file:// or a path")
+    if remote := remote_for(service, url):
+        remote.download(url, target, say)
+        return posixpath.basename(url)
     given = unquote(rest.removeprefix("localhost")) if is_url else os.path.expanduser(url)
     if "\0" in given:
         raise BadInput(f'service.job_url is "{url}": no path holds a NUL character')

@@ -1,0 +1,120 @@
+"""The verification of checkpoints that real TensorFlow has written."""
+
+import contextlib
+import shutil
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dcos_tf_wrapper.storage import checkpoint_index, checkpoints
+from dcos_tf_wrapper.storage.files import Plain
+
+WRITES = """
+import sys
+import tensorflow as tf
+
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+variables = {"text": tf.Variable(["a", "bc"])}
+for number in range(2):
+    with tf.device(f"CPU:{number}"):
+        variables[f"v{number}"] = tf.Variable(tf.ones([100 + number]))
+# Enough names for the index to have several blocks.
+variables.update({f"{number:0300}"[::-1]: tf.Variable(number) for number in range(1200)})
+manager = tf.train.CheckpointManager(tf.train.Checkpoint(**variables), sys.argv[1], None, None, "é")
+for _ in range(3):
+    manager.save()
+"""
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("written")
+    subprocess.run([sys.executable, "-c", WRITES, folder], check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture
+def folder(written, tmp_path):
+    return shutil.copytree(written, tmp_path / "model/train")
+
+
+def mend(tmp_path):
+    return list(checkpoints.mend(Plain(), str(tmp_path)))
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def cut(file):
+    file.write_bytes(file.read_bytes()[:-1])
+
+
+def test_the_index_gives_each_shards_length(written):
+    shards = sorted(written.glob("é-3.data-*"))
+    index = (written / "é-3.index").read_bytes()
+    assert len(shards) == 2
+    assert len(index) > 256 << 10
+    assert checkpoint_index.shard_sizes(index) == [shard.stat().st_size for shard in shards]
+
+
+def test_whole_checkpoints_are_left_alone(folder, tmp_path):
+    before = contents(folder)
+    assert mend(tmp_path) == []
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "harm", "told"),
+    [
+        ("data-00001-of-00002", "remove", "data-00001-of-00002 is missing"),
+        ("data-00000-of-00002", "cut", "data-00000-of-00002 has "),
+        ("index", "remove", "its index is missing"),
+        ("index", "cut", "its index is no good"),
+    ],
+)
+def test_the_pointer_goes_to_the_last_whole_one_and_nothing_is_lost(
+    folder, tmp_path, name, harm, told
+):
+    for file in (folder / f"é-3.{name}", folder / f"é-2.{name}"):
+        cut(file) if harm == "cut" else file.unlink()
+    before = contents(folder)
+    (said,) = mend(tmp_path)
+    assert told in said
+    assert "goes on from é-1" in said
+
+    after = contents(folder)
+    (copy,) = after.keys() - before.keys()
+    assert after.pop(copy) == before["checkpoint"]
+    pointer = after.pop("checkpoint").decode().splitlines()
+    assert [line.partition(":")[0] for line in pointer] == [
+        "model_checkpoint_path",
+        "all_model_checkpoint_paths",
+        "all_model_checkpoint_timestamps",
+        "last_preserved_timestamp",
+    ]
+    assert pointer[0].endswith('-1"')
+    assert after.items() < before.items()
+    assert mend(tmp_path) == []
+
+
+def test_with_no_whole_one_the_pointer_stays_so_that_the_job_does_not_start_anew(folder, tmp_path):
+    for index in folder.glob("*.index"):
+        cut(index)
+    before = contents(folder)
+    assert "no whole one before it" in mend(tmp_path)[0]
+    assert contents(folder) == before
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.tuples(st.integers(-200, 200), st.integers(0, 255)), min_size=1))
+def test_a_scrambled_index_is_refused_or_read_but_never_crashes(written, changes):
+    index = bytearray((written / "é-1.index").read_bytes())
+    for place, byte in changes:
+        index[place] = byte
+    with contextlib.suppress(ValueError, checkpoint_index.Compressed):
+        assert min(checkpoint_index.shard_sizes(bytes(index))) >= 0

@@ -1,0 +1,1 @@
+"""A task's side of `log_dir`: access, the probe, and the care of checkpoints."""

@@ -1,0 +1,66 @@
+"""What is done to `log_dir` while no user code runs. Each chore returns what to tell the user."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import tensorflow_api
+from ..errors import Unusable
+from ..protocol import Assignment
+from . import aside, checkpoints, probe
+from .files import Files, Plain, ThroughTensorFlow
+
+PREPARE = "prepare"
+JOIN = "join"
+MEND = "mend"
+
+
+def do(chore: str, assignment: Assignment) -> dict[str, list[str]]:
+    """For a URL this uses TensorFlow, and so must run in a process of its own."""
+    if "://" not in assignment.log_dir:
+        try:
+            return _do(chore, assignment, Plain())
+        except OSError as error:
+            raise Unusable(
+                f"cannot use {assignment.log_dir} as log_dir: {error.strerror}"
+            ) from None
+    tf = tensorflow_api.load()
+    try:
+        return _do(chore, assignment, ThroughTensorFlow(tf))
+    except tf.errors.OpError as error:
+        raise Unusable(_explain(tf, assignment.log_dir, error)) from None
+
+
+def _do(chore: str, assignment: Assignment, files: Files) -> dict[str, list[str]]:
+    folder = assignment.log_dir.rstrip("/") or "/"
+    notes: list[str] = []
+    warnings: list[str] = []
+    if chore == JOIN:
+        probe.read(files, folder, assignment)
+    if chore == PREPARE:
+        moved = assignment.fresh and aside.empty_out(files, folder, assignment.private_log_dir)
+        if moved:
+            notes.append(f"the old contents of log_dir are now in {moved}")
+        files.make_folder(folder)
+        if assignment.shared_log_dir:
+            warnings += probe.write(files, folder, assignment)
+    if chore in (PREPARE, MEND):
+        warnings += checkpoints.mend(files, folder)
+    return {"notes": notes, "warnings": warnings}
+
+
+def _explain(tf: Any, url: str, error: Any) -> str:
+    scheme, said = url.partition("://")[0], " ".join(str(error.message).split())[:400]
+    if isinstance(error, tf.errors.UnimplementedError) and "scheme" in said:
+        return (
+            f"TensorFlow {tf.__version__} does not know {scheme}://: use hdfs://, gs:// or a path "
+            "in service.shared_filesystem, or an image whose TensorFlow has that scheme"
+        )
+    denials = (tf.errors.PermissionDeniedError, tf.errors.UnauthenticatedError)
+    if isinstance(error, denials):
+        remedies = {
+            "gs": "give service.gcs_key or use_gcs_key_secret a key that may write there",
+            "hdfs": "let service.user, or the Kerberos principal, write there",
+        }
+        return f"may not use {url}: {remedies.get(scheme, 'check its credentials')} ({said})"
+    return f"cannot use {url} as log_dir: {said}"
