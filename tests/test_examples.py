@@ -170,7 +170,7 @@ def test_keras_fit_survives_a_killed_worker_and_its_last_checkpoint_is_evaluated
 
 
 def test_by_hand_survives_a_killed_worker(cli):
-    given = json.loads((EXAMPLES / "by-hand.json").read_text())["service"]["job_args"]
+    given = json.loads(json.loads((EXAMPLES / "by-hand.json").read_text())["service"]["job_args"])
     run = hold(
         cli, "by-hand", {"job_args": json.dumps([*given, "--steps=203", "--save_every=200"])}
     )
