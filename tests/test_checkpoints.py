@@ -16,17 +16,13 @@ WRITES = """
 import sys
 import tensorflow as tf
 
-cpu = tf.config.list_physical_devices("CPU")[0]
-tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-variables = {"text": tf.Variable(["a", "bc"])}
-for number in range(2):
-    with tf.device(f"CPU:{number}"):
-        variables[f"v{number}"] = tf.Variable(tf.ones([100 + number]))
+variables = {"text": tf.Variable(["a", "bc"]), "sliced": tf.Variable(tf.ones([1000, 1000]))}
+shards = tf.train.experimental.MaxShardSizePolicy(3_500_000)
 # Enough names for the index to have several blocks.
 variables.update({f"{number:0300}"[::-1]: tf.Variable(number) for number in range(1200)})
 manager = tf.train.CheckpointManager(tf.train.Checkpoint(**variables), sys.argv[1], None, None, "é")
 for _ in range(3):
-    manager.save()
+    manager.save(options=tf.train.CheckpointOptions(experimental_sharding_callback=shards))
 """
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import requests
 
+from dcos_tf_framework.backends.mesos.link.master import MesosTls
+
 from .layout import TERMINAL, Host, make_certificate, port_block
 from .processes import kill_under
 from .waiting import wait_for
@@ -71,6 +73,7 @@ class Cluster(ABC):
         """One HTTP request to a master, on a connection of its own and through no proxy."""
         with requests.Session() as session:
             session.trust_env = False
+            session.mount("https://", MesosTls())
             options.update(verify=self.ca_file or True, timeout=60, allow_redirects=False)
             return session.request(method, f"{self.scheme}://{address}{path}", **options)
 

@@ -74,12 +74,12 @@ def test_secrets_are_in_no_log_sandbox_or_state_of_the_cluster(mesos):
 
 
 def test_basic_authentication(mesos, tmp_path):
-    cli = mesos(1, credentials=("ml", "s3cret:x"))
+    cli = mesos(1, credentials=("ml", "s3cret x"))
     job, secret = cli.job("", service_account="ml"), tmp_path / "secret"
     assert "refuses the principal ml: give its secret" in cli("run", job).expect(2)
     secret.write_text("wrong")
     assert "check its secret" in cli("run", job, "--secret-file", "secret").expect(2)
-    secret.write_text("s3cret:x\n")
+    secret.write_text("s3cret x\n")
     cli("run", job, "--secret-file", "secret").expect(0)
     assert b"s3cret" not in (cli.home / "jobs/job/state.db").read_bytes()
     uninstall_cleanly(cli)

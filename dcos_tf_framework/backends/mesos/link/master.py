@@ -23,7 +23,7 @@ class Unreachable(Problem):
     """No master answers now. One may later."""
 
 
-class _MesosTls(HTTPAdapter):
+class MesosTls(HTTPAdapter):
     """Also offers, last, the SHA-1 ciphers that are all a master has by default."""
 
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
@@ -65,7 +65,7 @@ class Master:
         session.trust_env = False
         session.verify = self.ca_file or True
         if self.scheme == "https":
-            session.mount("https://", _MesosTls())
+            session.mount("https://", MesosTls())
         if self.secret is not None:
             session.auth = requests.auth.HTTPBasicAuth(
                 self.principal.encode(), self.secret.encode()
@@ -112,6 +112,8 @@ class Master:
                 return address
             if response.status_code in (401, 403):
                 fix = "check its secret" if self.secret else "give its secret with --secret-file"
+                if ":" in (self.secret or ""):
+                    fix += ", in which Mesos takes no colon"
                 raise BadInput(f"{where} refuses the principal {self.principal}: {fix}")
             if response.status_code != 307:
                 raise Unreachable(f"{where} answers {response.status_code} {response.reason}")
