@@ -124,6 +124,10 @@ class Backend(ABC):
     def uninstall(self, context: Context, run: str, done: Callable[[], None]) -> None:
         """Free all that the job holds, without `start`. It may be interrupted and repeated."""
 
+    def evict(self, task: str, leave_volume: bool) -> None:
+        """End a task's launch as a drain would. Only where a cluster's API asks for that."""
+        raise NotImplementedError
+
     def export(self, context: Context, export: Export, done: Callable[[], None]) -> None:
         """Read a volume that no task is using, without `start`. Only for a private `log_dir`."""
         raise NotImplementedError

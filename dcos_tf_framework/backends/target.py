@@ -11,6 +11,8 @@ class Target:
     role: str = ""
     secret_file: str = ""
     ca_file: str = ""
+    app_id: str = ""
+    """The scheduler's Marathon app, on DC/OS."""
 
     @property
     def is_local(self) -> bool:

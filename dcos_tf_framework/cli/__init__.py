@@ -10,7 +10,20 @@ import click
 from ..spec.errors import Problem
 
 INTERRUPTED = 130
-_COMMANDS = ("run", "install", "wait", "check", "status", "list", "logs", "cp", "uninstall", "new")
+_COMMANDS = (
+    "run",
+    "install",
+    "wait",
+    "check",
+    "status",
+    "list",
+    "logs",
+    "cp",
+    "uninstall",
+    "new",
+    "scheduler",
+    "package",
+)
 
 
 class _Commands(click.Group):

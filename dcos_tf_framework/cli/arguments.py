@@ -3,9 +3,14 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+from ..client.jobs import Job
+
+if TYPE_CHECKING:
+    from ..client.remote import RemoteJob
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -76,3 +81,17 @@ launch = _together(
 )
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+by_url = _together(
+    click.option("--url", default="", help="Ask the scheduler there, as at …/service/NAME."),
+    _file("--token-file", "Holds the job's token, for --url."),
+    _file("--ca-file", "Holds the authority of the certificate at --url."),
+)
+
+
+def job_named(name: str, url: str, token_file: str, ca_file: str) -> "Job | RemoteJob":
+    if not url:
+        return Job(name)
+    from ..client.remote import RemoteJob
+
+    return RemoteJob(name, url, token_file, ca_file)

@@ -2,8 +2,7 @@ import sys
 
 import click
 
-from ..client.jobs import Job
-from . import display
+from . import arguments, display
 
 
 @click.command("logs")
@@ -11,15 +10,16 @@ from . import display
 @click.argument("task", required=False)
 @click.option("-f", "--follow", is_flag=True, help="Go on until the job has its verdict.")
 @click.option("--attempt", type=click.IntRange(min=1), help="Show only this attempt.")
-def command(name: str, task: str | None, follow: bool, attempt: int | None) -> None:
+@arguments.by_url
+def command(name: str, task: str | None, follow: bool, attempt: int | None, **way: str) -> None:
     """Print the output of a job, or of one task.
 
     The task `scheduler` is the job's timeline.
 
     Example: dcos-tf logs mnist worker-0 --attempt 1
     """
-    job = Job(name)
-    printer = display.Printer(job.run.spec.tasks)
+    job = arguments.job_named(name, **way)
+    printer = display.Printer(job.task_names())
     for line in job.logs(task, attempt, follow):
         if line is None:
             sys.stdout.flush()

@@ -2,7 +2,6 @@ import json
 
 import click
 
-from ..client.jobs import Job
 from . import arguments, display
 
 _FACTS = ("name", "state", "reason", "attempt", "master", "log_dir", "tensorboard_url")
@@ -12,12 +11,13 @@ _COLUMNS = ("name", "state", "address", "pid", "exit_code")
 @click.command("status")
 @click.argument("name")
 @arguments.as_json
-def command(name: str, as_json: bool) -> None:
+@arguments.by_url
+def command(name: str, as_json: bool, **way: str) -> None:
     """Show a job's state and its tasks.
 
     Example: dcos-tf status mnist --json
     """
-    status = Job(name).status()
+    status = arguments.job_named(name, **way).status()
     if as_json:
         click.echo(json.dumps(status, indent=2))
         return

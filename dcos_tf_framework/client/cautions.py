@@ -16,7 +16,6 @@ def about_options(spec: JobSpec) -> Iterator[str]:
     service = spec.service
     used = {
         "stall_timeout": service["stall_timeout"],
-        "service_account_secret": service["service_account_secret"],
     }
     yield from (f"service.{key} has no effect in this release" for key in used if used[key])
     if service["env"].get("CUDA_VISIBLE_DEVICES"):

@@ -43,6 +43,9 @@ class Job:
             described.update(state=state, reason="its uninstall has begun, and has not ended")
         return described
 
+    def task_names(self) -> list[str]:
+        return list(self.run.spec.tasks)
+
     def wait(self) -> dict[str, Any]:
         """The status once the job has its verdict."""
         while (current := self._require_attended())["state"] not in VERDICTS:
@@ -53,10 +56,7 @@ class Job:
         self, task: str | None = None, attempt: int | None = None, follow: bool = False
     ) -> Iterator[Line | None]:
         """The lines so far, or all until the verdict. None marks each pause."""
-        names = [*self.run.spec.tasks, TIMELINE]
-        if task is not None and task not in names:
-            shown = ", ".join(names if len(names) < 12 else [*names[:9], "...", *names[-2:]])
-            raise BadInput(f"{self.home.name} has no task {task!r}; it has {shown}")
+        require_task(self.home.name, task, self.task_names())
         job = self.snapshot.job
         last = max(job.attempt, job.tasks[task].attempt if task and task != TIMELINE else 0)
         if attempt and attempt > last and (self.snapshot.ended or not follow):
@@ -97,6 +97,13 @@ class Job:
             described.update(state=verdict.value, reason=self.snapshot.job.reason)
         else:
             described.update(state="failed", reason="its scheduler ended, and then its tasks did")
+
+
+def require_task(job: str, task: str | None, tasks: list[str]) -> None:
+    names = [*tasks, TIMELINE]
+    if task is not None and task not in names:
+        shown = ", ".join(names if len(names) < 12 else [*names[:9], "...", *names[-2:]])
+        raise BadInput(f"{job} has no task {task!r}; it has {shown}")
 
 
 def _suggestion(name: str) -> str:

@@ -5,8 +5,10 @@ import os
 import shutil
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
+from ..backends.target import Target
 from ..lifecycle.gang import CONFIRM_SECONDS
 from ..scheduler import records
 from ..scheduler.home import Home
@@ -28,14 +30,24 @@ def stop_scheduler(home: Home, snapshot: Snapshot) -> None:
         time.sleep(0.05)
 
 
-def uninstall(home: Home, snapshot: Snapshot, force: bool, say: Callable[[str], None]) -> None:
-    """With `force`, the job is forgotten even if its cluster cannot be cleaned."""
+def uninstall(
+    home: Home,
+    snapshot: Snapshot,
+    force: bool,
+    say: Callable[[str], None],
+    target: Target | None = None,
+) -> None:
+    """With `force`, the job is forgotten even if its cluster cannot be cleaned.
+
+    `target` is the way to its cluster, if that is no longer the stored one.
+    """
     stop_scheduler(home, snapshot)
     lock = home.lock()
     if lock is None:
         raise Problem(f"{home.name} was started again while it was being uninstalled")
     try:
         run = (home.read() or snapshot).run
+        run = replace(run, target=target or run.target)
         with contextlib.closing(home.open_store()) as store:
             try:
                 _free(home, run, Loop(store, say))

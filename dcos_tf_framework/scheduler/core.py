@@ -28,14 +28,15 @@ class Scheduler(Loop):
         self.published = self._job = snapshot.job
         """The state as last stored. Any thread may read it."""
         self.on_publish: Callable[[Job, Job, set[str]], object] = lambda old, new, changed: None
-        self._backend = backend
+        self.backend = backend
         self._encoded = snapshot.job
         self._changed: set[str] = set()
         self._tick_at = float("inf")
-        self._finishing = False
+        self._finishing = self._stays = False
 
-    def serve(self, plan: Plan) -> None:
-        """Run until the job is at rest. An installed one gets there only by `cancel`."""
+    def serve(self, plan: Plan, stays: bool = False) -> None:
+        """Run until the job is at rest, unless it `stays`. An installed one needs `cancel`."""
+        self._stays = stays
         placed = {
             task.name: task.launch
             for task in self._job.tasks.values()
@@ -43,11 +44,11 @@ class Scheduler(Loop):
         }
         try:
             self._take_step(machine.resume(self.current.spec, self._job, time.time()))
-            self._backend.start(self, plan, placed)
+            self.backend.start(self, plan, placed)
             self.after_store(self._review)
             self.run()
         finally:
-            self._backend.close()
+            self.backend.close()
 
     def task(self, name: str) -> Task:
         return self._job.tasks[name]
@@ -75,9 +76,9 @@ class Scheduler(Loop):
     def _perform(self, action: Action) -> None:
         match action:
             case Launch():
-                self._backend.launch(action.task, action.launch)
+                self.backend.launch(action.task, action.launch)
             case Release():
-                self._backend.release(action.task, action.launch)
+                self.backend.release(action.task, action.launch)
             case Announce():
                 self.say(action.text)
 
@@ -93,7 +94,7 @@ class Scheduler(Loop):
             self.call_later(self._tick_at - time.time(), self._tick)
         if job.at_rest and not job.keeps_watchers and not self._finishing:
             self._finishing = True
-            self._backend.finish(self.stop)
+            self.backend.finish(self.backend.close if self._stays else self.stop)
 
     def _tick(self) -> None:
         self._tick_at = float("inf")

@@ -5,7 +5,6 @@ import fcntl
 import os
 import shutil
 import time
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -27,7 +26,7 @@ def jobs_folder() -> Path:
 
 class Home:
     def __init__(self, name: str, state_url: str = "") -> None:
-        """`state_url` is where the state is to be kept, if not where it has been."""
+        """`state_url` is the node in which the state is to be kept, if not where it has been."""
         self.name = name.strip("/")
         self.folder = jobs_folder() / self.name.replace("/", "+")
         self.state = self.folder / "state.db"
@@ -38,6 +37,14 @@ class Home:
         self._pointer = self.folder / "state.url"
         self._given_url = state_url
         self._reader: Store | None = None
+
+    @staticmethod
+    def under(name: str, parent_url: str) -> "Home":
+        """With its state in a node of its own under `parent_url`, if that is given."""
+        if not parent_url:
+            return Home(name)
+        Address.parse(parent_url, "--state")
+        return Home(name, f"{parent_url.rstrip('/')}/{Home(name).folder.name}")
 
     @staticmethod
     def all() -> list["Home"]:
@@ -60,8 +67,7 @@ class Home:
             return FileStore(self.state)
         from .zookeeper_store import ZooKeeperStore
 
-        address = Address.parse(self.state_url, "--state")
-        return ZooKeeperStore(replace(address, path=f"{address.path}/{self.folder.name}"))
+        return ZooKeeperStore(Address.parse(self.state_url, "--state"))
 
     def remember_store(self) -> None:
         if self.state_url:

@@ -27,7 +27,7 @@ class LogWriter:
     """One thread may write the timeline while another writes the tasks' output."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
         self._parts = {
             (task, attempt): part + (size >= PART_BYTES)
@@ -41,7 +41,7 @@ class LogWriter:
     def append(self, task: str, attempt: int, lines: str) -> None:
         part = self._parts.get((task, attempt), 0)
         try:
-            with _path(self._folder, task, attempt, part).open("a+b") as file:
+            with _path(self.folder, task, attempt, part).open("a+b") as file:
                 end = file.tell()
                 if end and os.pread(file.fileno(), 1, end - 1) != b"\n":
                     # A crash or a full disk has torn the last line.
@@ -51,7 +51,7 @@ class LogWriter:
             if full:
                 self._parts[task, attempt] = part + 1
                 if part > 1:
-                    _path(self._folder, task, attempt, part - 1).unlink(missing_ok=True)
+                    _path(self.folder, task, attempt, part - 1).unlink(missing_ok=True)
         except OSError as error:
             # Training matters more than its log.
             log.error("cannot keep the output of %s: %s", task, error)
@@ -71,8 +71,23 @@ class LogReader:
     def __init__(self, folder: Path, task: str | None = None, attempt: int | None = None) -> None:
         self._folder, self._task, self._attempt = folder, task, attempt
         self._places: dict[tuple[str, int], tuple[int, int]] = {}
+        self._budget = 0.0
 
-    def read(self) -> Iterator[Line]:
+    @property
+    def cursor(self) -> list[tuple[str, int, int, int]]:
+        """How far it has read, in a form that JSON can carry."""
+        return [(*stream, *place) for stream, place in self._places.items()]
+
+    @cursor.setter
+    def cursor(self, rows: list[tuple[str, int, int, int]]) -> None:
+        self._places = {(str(t), int(a)): (int(part), max(0, int(at))) for t, a, part, at in rows}
+
+    @property
+    def cut_short(self) -> bool:
+        return self._budget <= 0
+
+    def read(self, about_bytes: float = float("inf")) -> Iterator[Line]:
+        self._budget = about_bytes
         streams: dict[tuple[str, int], list[tuple[int, int]]] = {}
         for (task, attempt, part), size in _files(self._folder).items():
             wanted = self._task in (None, task) and self._attempt in (None, attempt)
@@ -88,6 +103,9 @@ class LogReader:
             gap = part > last + 1 or (part > last and offset < PART_BYTES)
             offset = offset if part == last else 0
             for block in _blocks(_path(self._folder, task, attempt, part), offset, size):
+                if self.cut_short:
+                    return
+                self._budget -= len(block)
                 offset += len(block)
                 self._places[task, attempt] = part, offset
                 for raw in block.decode(errors="replace").split("\n")[:-1]:

@@ -5,7 +5,8 @@ import logging
 import logging.handlers
 import resource
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..backends import choice
@@ -28,6 +29,17 @@ def backend_of(home: Home, run: Run) -> Backend:
     return choice.create(run.target, run.spec, home.site(run.id, Path(run.folder)))
 
 
+@dataclass(frozen=True)
+class Front:
+    """Where and how a scheduler is reached."""
+
+    listener: socket.socket
+    url: str
+    routes: Sequence[server.Route] = ()
+    stays: bool = False
+    """It goes on answering when there is no job left to look after."""
+
+
 class Service:
     """The caller holds the home's lock."""
 
@@ -38,7 +50,9 @@ class Service:
         self._logs = LogWriter(home.logs(run.id))
         self.scheduler = Scheduler(self._store, self._backend, self._logs)
 
-    def serve(self, on_ready: Callable[[], None] = lambda: None) -> None:
+    def serve(
+        self, on_ready: Callable[[], None] = lambda: None, front: Front | None = None
+    ) -> None:
         home, run, scheduler = self._home, self._run, self.scheduler
         _keep_log(home.scheduler_log, run.spec.service["log_level"])
         _raise_file_limit()
@@ -46,17 +60,22 @@ class Service:
         if not wrapper.exists():
             # Live wrappers import from this file, so an adopted run keeps the one it has.
             write_private(wrapper, bundle.build())
-        listener, url = self._listen()
+        front = front or self._listen()
+        address, port = front.listener.getsockname()
+        near = "127.0.0.1" if address == "0.0.0.0" else address
+        write_private(home.url_file, f"http://{near}:{port}\n".encode())
         write_private(home.token_file, f"{run.user_token}\n".encode())
         uploads, remotes = Uploads(home.scratch(run.id)), remotes_for_tasks(run.spec)
         shared = Shared(scheduler, self._logs, Orders(run), home.code(run.id), uploads, remotes)
-        table = routes.for_scheduler(wrapper.read_bytes(), shared)
-        plan = Plan(run.id, wrapper, url, home.url_file, run.task_token, scheduler.task, run.fresh)
-        with contextlib.closing(self._store), server.serving(listener, table) as api:
+        table = [*front.routes, *routes.for_scheduler(wrapper.read_bytes(), shared)]
+        plan = Plan(
+            run.id, wrapper, front.url, home.url_file, run.task_token, scheduler.task, run.fresh
+        )
+        with contextlib.closing(self._store), server.serving(front.listener, table) as api:
             scheduler.on_publish = lambda *news: api.call_soon_threadsafe(shared.wake, *news)
             scheduler.call(lambda: scheduler.after_store(on_ready))
             scheduler.call(self._watch_home)
-            scheduler.serve(plan)
+            scheduler.serve(plan, front.stays)
 
     def _watch_home(self) -> None:
         """Without its home, nobody could reach this scheduler to stop it."""
@@ -65,22 +84,21 @@ class Service:
         else:
             self.scheduler.cancel(f"{self._home.folder} was deleted")
 
-    def _listen(self) -> tuple[socket.socket, str]:
+    def _listen(self) -> Front:
         """Tasks on a cluster know the scheduler by its port, so it returns to the one it had."""
         address, host, asked = self._backend.api_address()
         before = self.scheduler.stored.get("api", {}).get("port", 0)
         listener = server.listen(address, asked, before)
         port = listener.getsockname()[1]
         self.scheduler.change({"api": {"port": port}})
-        near = "127.0.0.1" if address == "0.0.0.0" else address
-        write_private(self._home.url_file, f"http://{near}:{port}\n".encode())
-        return listener, f"http://{host}:{port}"
+        return Front(listener, f"http://{host}:{port}")
 
 
 def _keep_log(path: Path, level: str) -> None:
     handler = logging.handlers.RotatingFileHandler(path, maxBytes=4 << 20, backupCount=1)
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
-    logging.getLogger().addHandler(handler)
+    root = logging.getLogger()
+    root.handlers = [*(h for h in root.handlers if not isinstance(h, type(handler))), handler]
     # Only our own lines follow `log_level`. A library's detail would hold tokens and secrets.
     logging.getLogger("dcos_tf_framework").setLevel(_LEVELS.get(level, logging.DEBUG))
 

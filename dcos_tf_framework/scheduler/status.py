@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..backends import dcos_names
 from ..lifecycle.state import ACTIVE, Failure, Job, Phase, Task, TaskState, Verdict
 from ..spec.findings import mask_url
 from .records import Run
@@ -24,11 +25,15 @@ def describe(run: Run, job: Job) -> dict[str, Any]:
         "created": run.created,
         "log_dir": mask_url(run.log_dir.path),
         "log_dir_is_volume": run.log_dir.volume,
-        "tensorboard_url": f"http://{served[0]}" if served else None,
+        "tensorboard_url": _tensorboard_url(run, served[0]) if served else None,
         "tasks": [_task(job.tasks[name]) for name in run.spec.tasks],
         "failures": [_failure(failure) for failure in failures],
         "warnings": list(job.warnings),
     }
+
+
+def _tensorboard_url(run: Run, address: str | None) -> str:
+    return dcos_names.tensorboard_url(run.spec.name) if run.target.app_id else f"http://{address}"
 
 
 def _reason(job: Job) -> str:

@@ -29,11 +29,12 @@ class Attempt:
         request: dict[str, Any],
         outbox: Outbox,
         mask: Masker,
+        lines: Lines,
         on_end: Callable[[dict[str, Any]], None],
     ) -> None:
         self.number = number
         self._keeper, self._outbox, self._mask, self._on_end = keeper, outbox, mask, on_end
-        self._lines = Lines(mask, lambda text: outbox.output(number, text))
+        self._lines = lines
         self._lock = threading.Lock()
         self._sent: set[int] = set()
         self._prompted = self._over = False

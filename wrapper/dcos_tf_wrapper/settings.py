@@ -24,6 +24,8 @@ class Settings:
     """Tasks with the same group share a warm parent."""
     port: int = 0
     """The port that the cluster has assigned, if it has."""
+    echo: int = 0
+    """1 also writes the output to the wrapper's own, where a cluster's tools look for it."""
     reach_timeout: float = 60
     """Seconds for the first answer of the scheduler."""
     orphan_timeout: float = 0

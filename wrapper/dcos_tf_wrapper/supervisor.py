@@ -172,6 +172,7 @@ class Supervisor:
             request,
             self._outbox,
             workspace.mask,
+            workspace.new_lines(),
             on_end,
         )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import hashlib
 import os
@@ -86,7 +87,13 @@ class Workspace:
         }
 
     def new_lines(self) -> Lines:
-        return Lines(self.mask, lambda text: self._outbox.output(self.attempt, text))
+        return Lines(self.mask, lambda text: self.output(self.attempt, text))
+
+    def output(self, attempt: int, lines: str) -> None:
+        self._outbox.output(attempt, lines)
+        if self._settings.echo:
+            with contextlib.suppress(OSError):
+                os.write(1, lines.encode(errors="replace"))
 
     def say(self, text: str) -> None:
         """Any thread may."""

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Mapping
 
+from dcos_tf_wrapper.protocol import GCS_KEY_VARIABLE
+
 from ...spec.errors import BadInput
 from ...spec.job import JobSpec
 from ..base import Backend, Context, Export, LogDir, Plan, Site
@@ -27,7 +29,7 @@ class MesosBackend(Backend):
 
     def check(self) -> list[str]:
         spec = self.spec
-        self.launcher_secrets()
+        self._secrets()
         if spec.shared_filesystem:
             path = self.log_dir().path
             if not path.startswith("/") and "://" not in path:
@@ -40,7 +42,8 @@ class MesosBackend(Backend):
         ]:
             section = diskless[0].replace("-", "_")
             raise BadInput(f"{section}.disk is 0: a volume needs a size, or set shared_filesystem")
-        self.api_address()
+        if not self._target.app_id:
+            self.api_address()
         self._require_master()
         return [] if spec.shared_filesystem else self._volume_warnings()
 
@@ -54,7 +57,7 @@ class MesosBackend(Backend):
         return cluster.api_address(self._target.advertise, self._cluster.master)
 
     def start(self, context: Context, plan: Plan, held: Mapping[str, int]) -> None:
-        self._framework = self._run = Running(self._cluster, context, plan, self.launcher_secrets())
+        self._framework = self._run = Running(self._cluster, context, plan, self._secrets())
         self._run.start(held)
 
     def launch(self, task: str, launch: int) -> None:
@@ -62,6 +65,9 @@ class MesosBackend(Backend):
 
     def release(self, task: str, launch: int) -> None:
         self._run.release(task, launch)
+
+    def evict(self, task: str, leave_volume: bool) -> None:
+        self._run.evict(task, leave_volume)
 
     def finish(self, done: Callable[[], None]) -> None:
         self._run.finish(done)
@@ -82,6 +88,13 @@ class MesosBackend(Backend):
     def close(self) -> None:
         if self._framework:
             self._framework.close()
+
+    def _secrets(self) -> dict[str, str]:
+        """On DC/OS every secret goes by reference, so the scheduler passes on none that it has."""
+        if not self._target.app_id:
+            return self.launcher_secrets()
+        key = self.spec.service["gcs_key"]
+        return {GCS_KEY_VARIABLE: key} if key else {}
 
     def _require_master(self) -> None:
         """A wrong address is told at once. Only a master that has been seen is waited for."""

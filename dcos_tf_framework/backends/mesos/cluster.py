@@ -9,7 +9,7 @@ from pathlib import Path
 from ...spec.errors import BadInput
 from ...spec.job import JobSpec
 from ..target import Target
-from .link import driver
+from .link import driver, login
 from .link.driver import Factory, Message
 from .link.master import Master
 
@@ -31,18 +31,22 @@ class Cluster:
     master: Master
     role: str
     factory: Factory
+    app_id: str
 
     @staticmethod
     def of(target: Target, spec: JobSpec) -> "Cluster":
-        principal = spec.service["service_account"] or f"{spec.name}-principal"
+        credential = os.environ.get(login.VARIABLE)
+        account = login.Login(credential, target.ca_file) if credential else None
+        usual = account.uid if account else f"{spec.name}-principal"
+        principal = spec.service["service_account"] or usual
         role = target.role or spec.name.replace("/", "__") + "-role"
         if not re.fullmatch(rf"{_ROLE_PART}(/{_ROLE_PART})*", role):
             raise BadInput(f"--role {role}: Mesos cannot reserve for a role of that name")
         if target.ca_file and not os.path.isfile(target.ca_file):
             raise BadInput(f"--ca-file {target.ca_file}: there is no such file")
-        master = Master(target.master, principal, _secret(target), target.ca_file)
+        master = Master(target.master, principal, _secret(target), target.ca_file, account)
         master.addresses()
-        return Cluster(spec, master, role, driver.choose(target.driver, master))
+        return Cluster(spec, master, role, driver.choose(target.driver, master), target.app_id)
 
     def framework_info(self, id: str, lasting: bool, any_region: bool) -> Message:
         capabilities = [*_CAPABILITIES, *["REGION_AWARE"] * any_region]

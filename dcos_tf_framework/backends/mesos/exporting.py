@@ -52,7 +52,7 @@ class Exporting(Framework):
             export = self._export
             self._task_id = f"copy.{secrets.token_hex(8)}"
             info = task_info.render(
-                self.cluster.spec,
+                self.cluster,
                 export.task,
                 self._task_id,
                 offer.agent,

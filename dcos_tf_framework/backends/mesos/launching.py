@@ -111,10 +111,11 @@ class Launching:
             cache=Path("cache"),
             parent_group=launched.id,
             port=port or 0,
+            echo=1,
         )
         secrets = {**self._secrets, protocol.TOKEN_VARIABLE: plan.token(name, launched.launch)}
         info = task_info.render(
-            self._spec,
+            self._framework.cluster,
             name,
             launched.id,
             launched.agent,
@@ -124,5 +125,5 @@ class Launching:
             secrets,
         )
         if port:
-            info["discovery"] = task_info.discovery(name, port, self._on_overlay)
+            info["discovery"] = task_info.discovery(self._spec.tasks[name], port, self._on_overlay)
         return info

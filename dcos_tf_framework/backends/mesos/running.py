@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from ...lifecycle.events import Abort, Gone, Waiting
+from ...lifecycle.events import Abort, Caution, Gone, Waiting
 from ...lifecycle.state import ACTIVE, Fault
 from ..base import Context, Plan
 from . import endings, volumes
@@ -90,6 +90,15 @@ class Running(Framework):
             del self._pending[task]
             self._review_soon()
         self.context.emit(Gone(task, launch, Fault.NONE, "was not started"))
+
+    def evict(self, task: str, leave_volume: bool) -> None:
+        if leave_volume and (volume := self._volumes.of_task.get(task)):
+            self._volumes.mark(volume, volumes.RETIRED)
+            self.context.emit(Caution(f"{task} was replaced on request, and has an empty volume"))
+            self._wants_more = True
+            self._review_soon()
+        if launched := self._ledger.by_task.get(task):
+            self._chaser.kill(launched.id)
 
     def finish(self, done: Callable[[], None]) -> None:
         for launched in list(self._ledger.by_id.values()):

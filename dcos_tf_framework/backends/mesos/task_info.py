@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from dcos_tf_wrapper.protocol import GCS_KEY_VARIABLE
 
-from ...spec.job import JobSpec, Role
+from ...spec.job import JobSpec, Role, TaskSpec
+from ..dcos_names import TENSORBOARD_VIP
+from .cluster import Cluster
 from .link.driver import Message
 
 WRAPPER = "wrapper.pyz"
@@ -20,7 +22,7 @@ def python_of(spec: JobSpec) -> str:
 
 
 def render(
-    spec: JobSpec,
+    cluster: Cluster,
     task: str,
     id: str,
     agent: str,
@@ -30,11 +32,13 @@ def render(
     secrets: Mapping[str, str],
 ) -> Message:
     """`url` is where the wrapper is fetched from, and `arguments` are its own."""
+    spec = cluster.spec
     grace = round((spec.policy.kill_grace + EXIT_SECONDS) * 1e9)
     variables = [_secret(*pair) for pair in secrets.items()]
-    if spec.service["use_gcs_key_secret"] and GCS_KEY_VARIABLE not in secrets:
-        reference = {"type": "REFERENCE", "reference": {"name": "/gcs_key"}}
-        variables.append({"name": GCS_KEY_VARIABLE, "type": "SECRET", "secret": reference})
+    references = dict(spec.service["secret_env"]) if cluster.app_id else {}
+    if spec.service["use_gcs_key_secret"]:
+        references[GCS_KEY_VARIABLE] = "/gcs_key"
+    variables += [_reference(*pair) for pair in references.items() if pair[0] not in secrets]
     info = {
         "name": f"{task}-node",
         "task_id": {"value": id},
@@ -50,25 +54,36 @@ def render(
             "environment": {"variables": variables},
         },
     }
+    if cluster.app_id:
+        # It decides which secrets the task may have.
+        info["labels"] = {"labels": [{"key": "DCOS_SPACE", "value": cluster.app_id}]}
     container = _container(spec, spec.tasks[task].role)
     return info | {"container": {"type": "MESOS", **container}} if container else info
 
 
-def discovery(task: str, port: int, on_overlay: bool) -> Message:
-    scope = {"key": "network-scope", "value": "container" if on_overlay else "host"}
-    named = {
+def discovery(task: TaskSpec, port: int, on_overlay: bool) -> Message:
+    labels = [{"key": "network-scope", "value": "container" if on_overlay else "host"}]
+    named: Message = {
         "number": port,
-        "name": "tensorboard" if task.startswith("tensorboard") else "grpc",
+        "name": "grpc",
         "protocol": "tcp",
-        "labels": {"labels": [scope]},
+        "labels": {"labels": labels},
     }
-    return {"visibility": "CLUSTER", "name": f"{task}-node", "ports": {"ports": [named]}}
+    if not task.in_gang:
+        named |= {"name": task.role.name, "visibility": "EXTERNAL"}
+        labels.append({"key": "VIP_0", "value": TENSORBOARD_VIP})
+    return {"visibility": "CLUSTER", "name": f"{task.name}-node", "ports": {"ports": [named]}}
 
 
 def _secret(name: str, value: str) -> Message:
     """Mesos keeps this kind of variable out of its logs and endpoints."""
     data = base64.b64encode(value.encode(errors="surrogateescape")).decode()
     return {"name": name, "type": "SECRET", "secret": {"type": "VALUE", "value": {"data": data}}}
+
+
+def _reference(name: str, path: str) -> Message:
+    secret = {"type": "REFERENCE", "reference": {"name": path}}
+    return {"name": name, "type": "SECRET", "secret": secret}
 
 
 def _container(spec: JobSpec, role: Role) -> Message:

@@ -50,12 +50,7 @@ class Refusal(HTTPError):
         self.message = message
 
 
-class Handler(RequestHandler):
-    def initialize(self, shared: Shared) -> None:
-        self.shared = shared
-        self.scheduler = shared.scheduler
-        self.run = shared.scheduler.current
-
+class BaseHandler(RequestHandler):
     def set_default_headers(self) -> None:
         self.clear_header("Server")
         self.set_header("X-Content-Type-Options", "nosniff")
@@ -64,28 +59,41 @@ class Handler(RequestHandler):
     def compute_etag(self) -> None:
         return None
 
-    def require_token(self, expected: str) -> None:
+    def has_token(self, expected: str) -> bool:
         given = self.request.headers.get(TOKEN_HEADER, "")
-        if not hmac.compare_digest(given.encode(), expected.encode()):
+        return hmac.compare_digest(given.encode(), expected.encode())
+
+    def require_token(self, expected: str) -> None:
+        if not self.has_token(expected):
             raise Refusal(401, f"this needs the right token in {TOKEN_HEADER}")
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         error = kwargs.get("exc_info", (None, None))[1]
         self.finish({"error": error.message if isinstance(error, Refusal) else self._reason})
 
-    async def stored(self, change: Callable[[], None]) -> None:
+    async def stored_by(self, scheduler: Scheduler, change: Callable[[], None]) -> None:
         """Make a change on the scheduler's thread, and return once it is safe."""
         done, loop = asyncio.Event(), asyncio.get_running_loop()
 
         def apply() -> None:
             change()
-            self.scheduler.after_store(acknowledge)
+            scheduler.after_store(acknowledge)
 
         def acknowledge() -> None:
             loop.call_soon_threadsafe(done.set)
 
-        self.scheduler.call(apply)
+        scheduler.call(apply)
         await done.wait()
+
+
+class Handler(BaseHandler):
+    def initialize(self, shared: Shared) -> None:
+        self.shared = shared
+        self.scheduler = shared.scheduler
+        self.run = shared.scheduler.current
+
+    async def stored(self, change: Callable[[], None]) -> None:
+        await self.stored_by(self.scheduler, change)
 
     async def send_file(self, path: Path) -> None:
         self.set_header("Content-Type", "application/octet-stream")

@@ -40,6 +40,8 @@ class Assignment(TaskHandler):
 
 class Code(TaskHandler):
     async def get(self, task: str) -> None:
+        if not self.shared.code.exists():
+            raise Refusal(502, "this scheduler could not fetch the job's bytes again")
         await self.send_file(self.shared.code)
 
 

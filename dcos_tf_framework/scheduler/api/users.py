@@ -2,13 +2,17 @@
 
 import asyncio
 import contextlib
+import json
 import uuid
+from dataclasses import astuple
 
 from ...lifecycle.events import Cancel
 from .. import status
+from ..logs import LogReader
 from .base import Handler, Refusal
 
 _ERRAND_SECONDS = 30
+_PAGE_BYTES = 1 << 20
 
 
 class UserHandler(Handler):
@@ -27,6 +31,19 @@ class Stop(UserHandler):
         await self.stored(lambda: self.scheduler.emit(Cancel("it was stopped by a user")))
         self.set_status(202)
         self.write({})
+
+
+class Logs(UserHandler):
+    async def post(self) -> None:
+        """The lines after a cursor, which for a large job is too long for a URL."""
+        try:
+            asked = json.loads(self.request.body or "{}")
+            reader = LogReader(self.shared.logs.folder, asked.get("task"), asked.get("attempt"))
+            reader.cursor = asked.get("cursor", [])
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            raise Refusal(400, "the body is an object with task, attempt and cursor") from None
+        lines = await asyncio.to_thread(lambda: list(map(astuple, reader.read(_PAGE_BYTES))))
+        self.write({"lines": lines, "cursor": reader.cursor, "more": reader.cut_short})
 
 
 class Files(UserHandler):

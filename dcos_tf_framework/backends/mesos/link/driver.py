@@ -45,8 +45,8 @@ def choose(name: str, master: Master) -> Factory:
     obstacle = ""
     if importlib.util.find_spec("pymesos") is None:
         obstacle = "pymesos is not installed; it installs only on Python 3.10"
-    elif master.scheme == "https":
-        obstacle = "pymesos has no TLS"
+    elif master.scheme == "https" or master.login:
+        obstacle = "pymesos has neither TLS nor tokens"
     if name == "pymesos" and obstacle:
         raise BadInput(f"--driver pymesos: {obstacle}. Use --driver requests")
     if name == "requests" or obstacle:

@@ -13,6 +13,7 @@ from requests.adapters import HTTPAdapter
 from ....spec.errors import BadInput, Problem, root_cause
 from ....spec.findings import mask_url
 from ... import zookeeper
+from .login import Login
 
 SCHEDULER_PATH = "/api/v1/scheduler"
 TIMEOUT = 10
@@ -39,6 +40,7 @@ class Master:
     principal: str
     secret: str | None = field(default=None, repr=False)
     ca_file: str = ""
+    login: Login | None = None
 
     @property
     def scheme(self) -> str:
@@ -66,7 +68,9 @@ class Master:
         session.verify = self.ca_file or True
         if self.scheme == "https":
             session.mount("https://", MesosTls())
-        if self.secret is not None:
+        if self.login:
+            session.auth = self.login
+        elif self.secret is not None:
             session.auth = requests.auth.HTTPBasicAuth(
                 self.principal.encode(), self.secret.encode()
             )
@@ -91,7 +95,7 @@ class Master:
                 url = f"{self.scheme}://{leader}/master/slaves"
                 response = session.get(url, timeout=3 * TIMEOUT, allow_redirects=False)
                 return list(response.json()["slaves"]) if response.status_code == 200 else None
-        except (requests.RequestException, KeyError):
+        except (requests.RequestException, KeyError, Problem):
             return None
 
     def _follow(self, session: requests.Session, address: str) -> str:
@@ -110,6 +114,9 @@ class Master:
                 raise Unreachable(f"cannot reach {where}: {root_cause(error)}") from None
             if response.status_code == 405:
                 return address
+            if response.status_code in (401, 403) and self.login:
+                self.login.forget()
+                raise Unreachable(f"{where} refuses the service account {self.login.uid}")
             if response.status_code in (401, 403):
                 fix = "check its secret" if self.secret else "give its secret with --secret-file"
                 if ":" in (self.secret or ""):

@@ -6,6 +6,7 @@ import threading
 
 import requests
 
+from ....spec.errors import Problem
 from . import recordio
 from .callbacks import Callbacks
 from .driver import HEARTBEAT_SECONDS, Message
@@ -81,7 +82,7 @@ class RequestsDriver:
     def _listen(self) -> None:
         try:
             with (
-                contextlib.suppress(requests.RequestException, ValueError, KeyError),
+                contextlib.suppress(requests.RequestException, ValueError, KeyError, Problem),
                 self._master.session() as session,
                 session.post(
                     self._url,

@@ -1,0 +1,1 @@
+"""The scheduler under Marathon, and the package that puts it there."""
