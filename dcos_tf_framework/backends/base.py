@@ -15,6 +15,7 @@ from ..lifecycle.events import Event
 from ..lifecycle.state import Task
 from ..spec.errors import BadInput
 from ..spec.job import JobSpec
+from .target import Target
 
 
 class Context(Protocol):
@@ -123,6 +124,10 @@ class Backend(ABC):
     @abstractmethod
     def uninstall(self, context: Context, run: str, done: Callable[[], None]) -> None:
         """Free all that the job holds, without `start`. It may be interrupted and repeated."""
+
+    def objections(self, earlier: Target) -> list[str]:
+        """The flags that keep this backend from reaching what an earlier one has left."""
+        return [] if earlier.is_local else ["--master"]
 
     def evict(self, task: str, leave_volume: bool) -> None:
         """End a task's launch as a drain would. Only where a cluster's API asks for that."""

@@ -95,3 +95,13 @@ def job_named(name: str, url: str, token_file: str, ca_file: str) -> "Job | Remo
     from ..client.remote import RemoteJob
 
     return RemoteJob(name, url, token_file, ca_file)
+
+
+another_way = _together(
+    click.option(
+        "--master", default="", metavar="URL", help="If the cluster's address has changed."
+    ),
+    click.option("--advertise", default="", metavar="HOST", help="If this machine's has."),
+    _file("--secret-file", "If the principal's secret has moved."),
+    _file("--ca-file", "If the authority's certificate has."),
+)

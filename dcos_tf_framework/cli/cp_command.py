@@ -5,13 +5,15 @@ import click
 from ..client import results
 from ..client.jobs import Job
 from ..spec.errors import BadInput
+from . import arguments
 
 
 @click.command("cp")
 @click.argument("source", metavar="NAME:PATH")
 @click.argument("destination", metavar="DEST")
 @click.option("--task", help="Whose volume, where each task has its own.  [default: the leader]")
-def command(source: str, destination: str, task: str | None) -> None:
+@arguments.another_way
+def command(source: str, destination: str, task: str | None, **way: str) -> None:
     """Copy results out of a job's log_dir.
 
     An empty PATH is all that log_dir holds.
@@ -22,6 +24,7 @@ def command(source: str, destination: str, task: str | None) -> None:
     if not colon:
         raise BadInput(f"write the source as NAME:PATH, or as {source}: for all of log_dir")
     job = Job(name)
+    job.reach_by(**way)
     if destination.endswith("/"):
         Path(destination).mkdir(parents=True, exist_ok=True)
     click.echo(f"Copied to {results.copy(job, path, Path(destination), task)}")

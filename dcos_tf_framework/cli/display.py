@@ -64,8 +64,10 @@ def verdict(status: dict[str, Any]) -> None:
     ending = "was cancelled" if state == "cancelled" else state
     attempts = f" on attempt {status['attempt']}" if status["attempt"] > 1 else ""
     lines.append(f"{name} {ending}{attempts}: {status['reason']}")
-    lines.append(f"Checkpoints and results (log_dir): {status['log_dir']}")
-    if status["log_dir_is_volume"]:
+    has_run = any(task["attempt"] for task in status["tasks"])
+    if has_run:
+        lines.append(f"Checkpoints and results (log_dir): {status['log_dir']}")
+    if has_run and status["log_dir_is_volume"]:
         lines.append(f"That is the only copy, and uninstall deletes it: dcos-tf cp {name}: DEST")
     with optional(sys.stdout):
         click.echo("\n" + plain("\n".join(lines)))

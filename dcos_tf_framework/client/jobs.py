@@ -3,6 +3,7 @@
 import difflib
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ..backends import choice
@@ -42,6 +43,12 @@ class Job:
             state = described["state"] if snapshot.ended else "cancelled"
             described.update(state=state, reason="its uninstall has begun, and has not ended")
         return described
+
+    def reach_by(self, **changes: str) -> None:
+        """Use these fields of a Target in place of the stored ones, where they are not empty."""
+        if not self.run.target.is_local:
+            given = {key: value for key, value in changes.items() if value}
+            self.run = replace(self.run, target=replace(self.run.target, **given))
 
     def task_names(self) -> list[str]:
         return list(self.run.spec.tasks)
@@ -107,6 +114,6 @@ def require_task(job: str, task: str | None, tasks: list[str]) -> None:
 
 
 def _suggestion(name: str) -> str:
-    known = [home.name for home in Home.all()]
+    known = [home.name for home in Home.all() if home.name != name]
     close = difflib.get_close_matches(name.removesuffix(".json"), known, n=1)
     return f"; did you mean {close[0]}?" if close else "; `dcos-tf list` shows those there are"

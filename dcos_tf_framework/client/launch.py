@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..backends import choice
 from ..backends.target import Target
+from ..scheduler.api import server
 from ..scheduler.home import Home
 from ..scheduler.records import Run, Snapshot
 from ..spec.errors import BadInput
@@ -34,6 +35,10 @@ def claim(
         raise _taken(home)
     if before and before.uninstalling:
         raise BadInput(f"{home.name} is partly uninstalled: run `dcos-tf uninstall {home.name}`")
+
+    address, _, port = proposal.backend.api_address()
+    if port and not home.is_locked():
+        server.listen(address, port).close()
 
     with contextlib.ExitStack() as stack:
         if before and not before.ended and choice.may_survive(before.run.target, before.run.id):
@@ -75,7 +80,7 @@ def _taken(home: Home) -> BadInput:
 def _require_same(run: Run, proposal: Proposal) -> None:
     """The command that crashed may be given again as it was, `--fresh` included."""
     differences = runs.differences(run.options, proposal.options.values)
-    differences += runs.moves(run.target, proposal.target)
+    differences += proposal.backend.objections(run.target)
     differences += ["--fresh"] * (proposal.fresh and not run.fresh)
     if differences:
         name = run.spec.name

@@ -53,7 +53,8 @@ def uninstall(
                 _free(home, run, Loop(store, say))
             except Problem as problem:
                 if not force:
-                    raise
+                    advice = "Repeat the uninstall later, or add --force to forget what remains"
+                    raise Problem(f"{problem}. {advice}") from None
                 say(f"warning: {problem}")
             # The state goes last, so that an interrupted uninstall can be repeated.
             _remove_data(home, None if run.log_dir.volume else Path(run.log_dir.path))
@@ -61,6 +62,16 @@ def uninstall(
         home.remove()
     finally:
         os.close(lock)
+
+
+def forget_if_dangling(name: str) -> bool:
+    """Remove a home whose state was in ZooKeeper, and no longer is."""
+    for home in Home.all():
+        if home.name == name.strip("/") and home.state_url and home.read() is None:
+            _remove_data(home, None)
+            home.remove()
+            return True
+    return False
 
 
 def _free(home: Home, run: Run, loop: Loop) -> None:

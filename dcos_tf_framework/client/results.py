@@ -17,22 +17,22 @@ def copy(job: Job, path: str, destination: Path, task: str | None = None) -> Pat
     if inside.split("/")[0] == "..":
         raise BadInput(f"{path} leaves log_dir: give a path inside it")
     log_dir = job.run.log_dir
+    if log_dir.private or (task and not job.run.target.is_local):
+        return _copy_volume(job, task or job.task_names()[0], inside, destination)
     if "://" in log_dir.path:
         return _copy_remote(job, inside, destination)
-    gang = [name for name, spec in job.run.spec.tasks.items() if spec.in_gang]
-    if task is not None and task not in gang:
-        raise BadInput(f"--task {task}: use one such as {gang[0]} or {gang[-1]}")
-    if not log_dir.private:
-        if not job.run.target.is_local and not Path(log_dir.path).exists():
-            raise BadInput(f"{log_dir.path} is on the agents, and is not mounted on this machine")
-        return _copy_local(Path(log_dir.path), inside, destination)
+    if not job.run.target.is_local and not Path(log_dir.path).exists():
+        raise BadInput(f"{log_dir.path} is on the agents, and is not mounted on this machine")
+    return _copy_local(Path(log_dir.path), inside, destination)
 
+
+def _copy_volume(job: Job, task: str, inside: str, destination: Path) -> Path:
     from . import volumes
 
     with tempfile.TemporaryDirectory(dir=job.home.folder) as scratch:
-        fetched = volumes.fetch(job, task or gang[0], inside, Path(scratch))
+        fetched = volumes.fetch(job, task, inside, Path(scratch))
         if not fetched.exists():
-            raise BadInput(f"log_dir has no {inside} on the volume of {task or gang[0]}")
+            raise BadInput(f"log_dir has no {inside} on the volume of {task}")
         return _put(fetched, posixpath.basename(inside), destination)
 
 

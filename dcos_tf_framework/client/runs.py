@@ -15,7 +15,7 @@ from typing import Any
 import psutil
 
 from ..backends import choice
-from ..backends.base import LogDir
+from ..backends.base import Backend, LogDir
 from ..backends.target import Target
 from ..lifecycle import machine
 from ..scheduler import records
@@ -38,7 +38,7 @@ class Proposal:
     id: str
     options: Options
     target: Target
-    log_dir: LogDir
+    backend: Backend
     fresh: bool
 
 
@@ -49,7 +49,7 @@ def propose(home: Home, options: Options, target: Target, fresh: bool, say: Say)
         say(f"warning: {warning}")
     if fresh:
         cautions.require_movable(spec.name, backend.log_dir(), options.folder)
-    return Proposal(id, options, target, backend.log_dir(), fresh)
+    return Proposal(id, options, target, backend, fresh)
 
 
 @contextlib.contextmanager
@@ -57,7 +57,7 @@ def staged(proposal: Proposal, before: Snapshot | None, say: Say) -> Iterator[tu
     """The run and its job's bytes. Nothing of the job's home is changed yet."""
     options = proposal.options
     spec = from_options(options.values)
-    if before and before.backend and moves(before.run.target, proposal.target):
+    if before and before.backend and proposal.backend.objections(before.run.target):
         raise BadInput(
             f"{spec.name} still has volumes on {mask_url(before.run.target.master)}: "
             f"keep its master and role, or uninstall it first"
@@ -69,12 +69,14 @@ def staged(proposal: Proposal, before: Snapshot | None, say: Say) -> Iterator[tu
         run = Run(
             id=proposal.id,
             secret=secrets.token_hex(32),
-            code=stage(spec.service, options.folder, file, _outputs(proposal.log_dir), say),
+            code=stage(
+                spec.service, options.folder, file, _outputs(proposal.backend.log_dir()), say
+            ),
             created=time.time(),
             options=options.values,
             folder=str(options.folder),
             target=proposal.target,
-            log_dir=proposal.log_dir,
+            log_dir=proposal.backend.log_dir(),
             fresh=proposal.fresh,
         )
         yield run, file
@@ -108,10 +110,6 @@ def adopt(home: Home, target: Target, folder: Path, install: bool, say: Say) -> 
         except Problem as problem:
             say(f"warning: running tasks go on, but none can be placed anew: {problem}")
     return run
-
-
-def moves(old: Target, new: Target) -> list[str]:
-    return ["--master"] * (old.master != new.master) + ["--role"] * (old.role != new.role)
 
 
 def differences(old: Any, new: Any, path: str = "") -> list[str]:

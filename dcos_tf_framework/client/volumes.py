@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
-from dcos_tf_wrapper.export import TOP
+from dcos_tf_wrapper.export import FAILURE, TOP
 
 from ..backends.base import Export
 from ..scheduler import bundle
@@ -24,7 +24,8 @@ from .jobs import Job
 def fetch(job: Job, task: str, path: str, scratch: Path) -> Path:
     """Return the copy's place in `scratch`. Nothing is there if the volume has no such path."""
     target = scratch / "tar"
-    if not job.snapshot.job.tasks[task].held:
+    live = job.snapshot.job.tasks.get(task)
+    if not (live and live.held and job.run.log_dir.private):
         _through_a_new_task(job, task, path, target)
     elif job.home.is_locked():
         _through_the_wrapper(job, task, path, target)
@@ -40,6 +41,8 @@ def _unpack(source: Path, folder: Path) -> None:
     try:
         with tarfile.open(source, "r|") as tar:
             for member in tar:
+                if member.name == FAILURE:
+                    raise Problem(f"cannot read {member.pax_headers.get('comment')}")
                 parts = member.name.split("/")
                 if parts[0] != TOP or ".." in parts:
                     raise tarfile.TarError(f"{member.name!r} is out of place")

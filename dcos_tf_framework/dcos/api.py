@@ -74,7 +74,7 @@ class Plans(_Handler):
             plan = plans.single(*board.step, board.errors)
         self.set_status(plans.http_status(plan))
         # Cosmos needs only the code. A reason may quote the job's output.
-        brief = plan | {"errors": [], "phases": []}
+        brief: plans.Message = plan | {"errors": [], "phases": []}
         self.answer(plan if self.has_token(board.token) else brief)
 
 

@@ -1,5 +1,6 @@
 """Every path of a job on the scheduler's machine, and the lock that its scheduler holds."""
 
+import atexit
 import contextlib
 import fcntl
 import os
@@ -103,7 +104,9 @@ class Home:
 
     def read(self) -> Snapshot | None:
         if self.state_url:
-            self._reader = self._reader or self.open_store()
+            if self._reader is None:
+                self._reader = self.open_store()
+                atexit.register(self._reader.close)
             return records.decode(self._reader.load(), mask_url(self.state_url))
         with contextlib.closing(self.open_store()) as store:
             return records.decode(store.load(), str(self.state))

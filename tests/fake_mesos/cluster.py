@@ -22,6 +22,10 @@ class FakeCluster(Cluster):
         super().__init__(stack, **layout)
         self.secrets = dict(secrets or {})
         self.heartbeat = heartbeat
+        self.hides_reservations = False
+        """As an ACL that lets nobody view a role does."""
+        self.check_token = None
+        """As on DC/OS in strict mode: a function from a token to its principal, or to None."""
         self.calls = []
         self.rejected = []
         self.dropped = []

@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 
 import requests
 
+from namespace import is_isolated
+
 _TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tbz2", ".tar.bz2", ".txz", ".tar.xz")
 FAILURES = (OSError, EOFError, ValueError, tarfile.TarError, zipfile.BadZipFile)
 
@@ -36,7 +38,8 @@ def fetch(uri, sandbox):
 
 
 def _download(url):
-    if not re.fullmatch(r"localhost|127(\.\d+){3}", urlsplit(url).hostname or ""):
+    host = urlsplit(url).hostname or ""
+    if not (is_isolated() or re.fullmatch(r"localhost|127(\.\d+){3}", host)):
         raise ValueError("the fake fetches from loopback only")
     with requests.Session() as session:
         session.trust_env = False

@@ -116,7 +116,10 @@ class Handler(BaseHTTPRequestHandler):
         if path == "/state":
             return 200, operator_api.state(self._leader())
         if path == "/slaves":
-            return 200, operator_api.agents(self._leader())
+            agents = operator_api.agents(self._leader())
+            for agent in agents["slaves"] if self.server.cluster.hides_reservations else ():
+                agent["reserved_resources_full"] = {}
+            return 200, agents
         if path == "/api/v1":
             master = self._leader()
             if self.command != "POST":
@@ -141,6 +144,10 @@ class Handler(BaseHTTPRequestHandler):
         return self.server.cluster.master
 
     def _authenticate(self):
+        if check := self.server.cluster.check_token:
+            if principal := check(self.headers.get("Authorization", "").removeprefix("token=")):
+                return principal
+            raise Refusal(401, "401 Unauthorized.", {"WWW-Authenticate": "acsjwt"})
         credentials = self.server.cluster.credentials
         if not credentials:
             return None

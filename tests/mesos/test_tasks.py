@@ -98,7 +98,7 @@ def test_a_missing_python_and_a_memory_kill_are_named(tmp_path):
     with on_mesos(tmp_path, "requests", 1, fake=True) as cli:
         job = cli.job("sign('up'); block()", max_restarts=0)
         out = cli("run", job, "--set", "python=/no/python").expect(1)
-        assert "worker-0 cannot run /no/python on 127.0.0.2: set service.python" in out
+        assert "worker-0 cannot run /no/python on 127.0.0.2 as " in out
 
         run = cli.start("run", job)
         cli.wait_for_sign("up")

@@ -94,3 +94,63 @@ def test_force_forgets_a_job_whose_cluster_is_no_more(mesos):
     assert cli.status()["state"] == "succeeded"
     assert "warning: cannot reach" in cli("uninstall", "job", "--force").expect(0)
     cli("status", "job").expect(2)
+
+
+def test_the_wait_for_an_agent_that_is_out_of_service_ends_and_names_it(mesos):
+    cli = mesos(3, fake=True)
+    job, run = start(cli)
+    host = hosts(cli)["worker-0"]
+    cli.sign("go")
+    run.finish().expect(0)
+    cli.cluster.drain(host)
+    out = cli("run", job, "--set", "start_timeout=1").expect(1)
+    assert f"the agent {host}, which has the volume of worker-0, is away after 1 s" in out
+    assert "starts with an empty one" in cli("run", job, "--fresh").expect(0)
+
+
+def test_volumes_that_new_options_leave_behind_are_named_and_can_be_read(mesos, tmp_path):
+    cli = mesos()
+    job, run = start(cli)
+    cli.sign("go")
+    run.finish().expect(0)
+    out = cli("run", job, "--set", "worker.count=1", "--set", "chief.count=1").expect(0)
+    assert "does not use the volumes of worker-1" in out
+    assert "chief-0 leads now" in out
+
+    cli("run", job, "--set", f"shared_filesystem={tmp_path}/out").expect(0)
+    cli("cp", "job:tally", "old", "--task", "worker-1").expect(0)
+    assert (tmp_path / "old").read_text() == "1"
+    assert "there are worker-0" in cli("cp", "job:", "x", "--task", "worker-9").expect(2)
+    assert cli("uninstall", "job").expect(0).count("destroying the volume of") == 3
+
+
+def test_uninstall_leaks_nothing_where_the_master_hides_reservations(mesos):
+    cli = mesos(fake=True)
+    slow = "signal.signal(15, lambda *_: (time.sleep(2), sys.exit())); sign('up'); block()"
+    run = cli.start("run", cli.job(slow))
+    cli.wait_for_sign("up")
+    run.kill()
+    cli.cluster.hides_reservations = True
+    cli("uninstall", "job").expect(0)
+    cli.cluster.hides_reservations = False
+    assert cli.cluster.leftovers() == []
+
+
+def test_uninstall_names_the_agent_of_a_task_that_was_given_up(mesos, tmp_path):
+    cli = mesos(3)
+    _, run = start(cli, shared_filesystem=str(tmp_path / "out"))
+    host = hosts(cli)["worker-1"]
+    cli.cluster.partition_agent(host)
+    cli.wait_for_sign("worker-1.2")
+    assert f"cannot reach the agent {host}" in cli("uninstall", "job").expect(0)
+    run.finish().expect(130)
+
+
+def test_the_same_cluster_and_role_may_be_spelt_another_way(mesos):
+    cli = mesos(1)
+    cli.sign("go")
+    job = cli.job(KEEPS_A_TALLY)
+    cli("run", job).expect(0)
+    url = cli.cluster.url.replace("127.0.0.1", "localhost")
+    cli("run", job, "--master", url + "/", "--role", "job-role").expect(0)
+    assert cli.wait_for_sign("worker-0.1") == "00"

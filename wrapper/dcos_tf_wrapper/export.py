@@ -13,6 +13,8 @@ from .protocol import TOKEN_HEADER
 
 TOP = "copy"
 """The name of the tar's one top entry."""
+FAILURE = "failure"
+"""The name of a last entry whose comment says why the copy is not whole."""
 
 
 class _Chunks:
@@ -32,8 +34,15 @@ def send(url: str, token: str, log_dir: str, path: str) -> None:
         connection.putheader("Transfer-Encoding", "chunked")
         connection.endheaders()
         chunks: Any = _Chunks(connection)
-        with tarfile.open(fileobj=chunks, mode="w|", bufsize=1 << 18, dereference=True) as tar:
-            _add(tar, os.path.join(log_dir, path), TOP, frozenset())
+        with tarfile.open(
+            fileobj=chunks, mode="w|", bufsize=1 << 18, dereference=True, format=tarfile.PAX_FORMAT
+        ) as tar:
+            try:
+                _add(tar, os.path.join(log_dir, path), TOP, frozenset())
+            except PermissionError as error:
+                note = tarfile.TarInfo(FAILURE)
+                note.pax_headers = {"comment": f"{error.filename}: {error.strerror}"}
+                tar.addfile(note)
         connection.send(b"0\r\n\r\n")
         status = connection.getresponse().status
     if status != 200:

@@ -1,11 +1,14 @@
 """The Mesos backend's surface. Each purpose has a framework class of its own."""
 
+import contextlib
+import socket
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from dcos_tf_wrapper.protocol import GCS_KEY_VARIABLE
 
-from ...spec.errors import BadInput
+from ...spec.errors import BadInput, Problem
 from ...spec.job import JobSpec
 from ..base import Backend, Context, Export, LogDir, Plan, Site
 from ..target import Target
@@ -66,6 +69,18 @@ class MesosBackend(Backend):
     def release(self, task: str, launch: int) -> None:
         self._run.release(task, launch)
 
+    def objections(self, earlier: Target) -> list[str]:
+        """Masters get replaced, so an address counts as another cluster's only if both answer."""
+        if earlier.is_local:
+            return ["--master"]
+        master, elsewhere = self._cluster.master, False
+        if earlier.master != master.url:
+            with contextlib.suppress(Problem):
+                leaders = replace(master, url=earlier.master).leader(), master.leader()
+                elsewhere = not set.intersection(*map(_resolved, leaders))
+        other_role = cluster.role_of(earlier, self.spec) != self._cluster.role
+        return ["--master"] * elsewhere + ["--role"] * other_role
+
     def evict(self, task: str, leave_volume: bool) -> None:
         self._run.evict(task, leave_volume)
 
@@ -118,3 +133,8 @@ class MesosBackend(Backend):
         if self.spec.service["use_tensorboard"]:
             warnings.append("without service.shared_filesystem, TensorBoard will show nothing")
         return warnings
+
+
+def _resolved(address: str) -> set[object]:
+    host, _, port = address.rpartition(":")
+    return {found[4] for found in socket.getaddrinfo(host.strip("[]"), int(port))}

@@ -39,7 +39,7 @@ class Cluster:
         account = login.Login(credential, target.ca_file) if credential else None
         usual = account.uid if account else f"{spec.name}-principal"
         principal = spec.service["service_account"] or usual
-        role = target.role or spec.name.replace("/", "__") + "-role"
+        role = role_of(target, spec)
         if not re.fullmatch(rf"{_ROLE_PART}(/{_ROLE_PART})*", role):
             raise BadInput(f"--role {role}: Mesos cannot reserve for a role of that name")
         if target.ca_file and not os.path.isfile(target.ca_file):
@@ -60,6 +60,10 @@ class Cluster:
             "failover_timeout": FAILOVER_SECONDS if lasting else 0,
             "capabilities": [{"type": capability} for capability in capabilities],
         }
+
+
+def role_of(target: Target, spec: JobSpec) -> str:
+    return target.role or spec.name.replace("/", "__") + "-role"
 
 
 def api_address(advertise: str, master: Master) -> tuple[str, str, int]:

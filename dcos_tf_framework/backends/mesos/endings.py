@@ -7,6 +7,7 @@ from dcos_tf_wrapper import protocol
 from ...lifecycle.events import Gone
 from ...lifecycle.state import Fault
 from ...spec.job import JobSpec
+from .cluster import Cluster
 from .framework import OUT_OF_SIGHT
 from .ledger import Launched
 from .link.driver import Message
@@ -15,8 +16,18 @@ from .task_info import python_of
 _UNCONFIRMED = OUT_OF_SIGHT | {"TASK_LOST", "TASK_GONE_BY_OPERATOR"}
 
 
-def gone(launched: Launched, status: Message, spec: JobSpec, url: str) -> Gone:
-    fault, reason = _judge(launched, status, spec, url)
+def gone(launched: Launched, status: Message, cluster: Cluster, reserved: bool) -> Gone:
+    """`reserved` is whether its volume was to be made along with it."""
+    fault, reason = _judge(launched, status, cluster.spec, launched.url)
+    if reserved and "is more than available" in status.get("message", ""):
+        # The master drops an operation that it does not allow, and refuses only the task.
+        fault, reason = (
+            Fault.JOB,
+            (
+                f"got no volume: let the principal {cluster.master.principal} reserve and create "
+                f"volumes for the role {cluster.role}, or set service.shared_filesystem"
+            ),
+        )
     return Gone(launched.task, launched.launch, fault, reason, status["state"] not in _UNCONFIRMED)
 
 
@@ -24,6 +35,7 @@ def _judge(launched: Launched, status: Message, spec: JobSpec, url: str) -> tupl
     state, why, host = status["state"], status.get("reason", ""), launched.hostname
     said = " ".join(str(status.get("message", state)).split())[:600]
     role, by_master = spec.tasks[launched.task].role, status.get("source") == "SOURCE_MASTER"
+    user = spec.service["user"]
     advice = "give --advertise an address of this machine that agents can reach"
 
     if why.startswith("REASON_CONTAINER_LIMITATION"):
@@ -34,7 +46,7 @@ def _judge(launched: Launched, status: Message, spec: JobSpec, url: str) -> tupl
             f"was killed on {host} for using more than {getattr(role, key)} MB ({option})",
         )
     if why == "REASON_TASK_UNAUTHORIZED":
-        return Fault.FATAL, f"may not run as the user {spec.service['user']}: {said}"
+        return Fault.FATAL, f"may not run as the user {user}: {said}"
     if state == "TASK_ERROR":
         return Fault.JOB, f"was refused by the Mesos master: {said}"
     if state in ("TASK_UNREACHABLE", "TASK_GONE_BY_OPERATOR"):
@@ -44,6 +56,8 @@ def _judge(launched: Launched, status: Message, spec: JobSpec, url: str) -> tupl
         return Fault.NONE, f"was not launched ({said})"
     if why == "REASON_AGENT_DRAINING":
         return Fault.CLUSTER, f"was drained from {host}"
+    if "No such user" in said:
+        return Fault.JOB, f"cannot run on {host}, which has no user {user}: set service.user"
     if "Failed to fetch" in said:
         return Fault.JOB, f"cannot reach the scheduler at {url} from {host}: {advice} ({said})"
 
@@ -54,7 +68,10 @@ def _judge(launched: Launched, status: Message, spec: JobSpec, url: str) -> tupl
         case protocol.EXIT_UNSUPPORTED:
             return Fault.FATAL, f"needs Python 3.7 or later as {python_of(spec)} on {host}"
         case 126 | 127:
-            return Fault.JOB, f"cannot run {python_of(spec)} on {host}: set service.python"
+            return (
+                Fault.JOB,
+                f"cannot run {python_of(spec)} on {host} as {user}: check service.python",
+            )
         case 0 | 143:
             return Fault.CLUSTER, f"was stopped on {host}"
         case int(code):

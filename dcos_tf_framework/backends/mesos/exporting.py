@@ -11,11 +11,12 @@ from . import task_info, volumes
 from .cluster import Cluster
 from .framework import OUT_OF_SIGHT, TERMINAL, Framework
 from .link.driver import Message
-from .placing import offers
+from .placing import offers, shortfall
 from .placing.room import Need, Room
+from .placing.wants import Want
 from .volumes import Volumes
 
-PATIENCE = 60
+PATIENCE = 30
 _NEED = Need(cpus=0.01, mem=128)
 
 
@@ -27,9 +28,16 @@ class Exporting(Framework):
     ):
         super().__init__(cluster, context)
         self._export, self._done = export, done
-        volume = Volumes(context).of_task.get(export.task)
+        owned = Volumes(context)
+        volume = owned.of_task.get(export.task) or owned.all.get(export.task)
         if volume is None:
-            raise BadInput(f"{export.task} has no volume: the job has not run there")
+            names = [
+                *owned.of_task,
+                *(v.id for v in owned.all.values() if v.state == volumes.RETIRED),
+            ]
+            there = f"there are {', '.join(names[:20])}" if names else "the job has none"
+            raise BadInput(f"{export.task} has no volume; {there}")
+        self._lack = f"{volume.hostname} has not offered the volume, which a task may be using"
         self._volume = volume
         self._task_id: str | None = None
 
@@ -46,14 +54,17 @@ class Exporting(Framework):
     def on_offers(self, messages: list[Message]) -> None:
         for offer in map(offers.parse, messages):
             room, volume = Room(offer), offer.volume(self._volume.id)
-            if self._task_id or volume is None or not room.holds(_NEED.amounts):
+            fits = room.holds(_NEED.amounts)
+            if volume and not fits:
+                self._lack = shortfall.at_volume(Want("the copy", "", _NEED), room)
+            if self._task_id or volume is None or not fits:
                 self.decline(offer.ids, PATIENCE if self._task_id else 1)
                 continue
             export = self._export
             self._task_id = f"copy.{secrets.token_hex(8)}"
             info = task_info.render(
                 self.cluster,
-                export.task,
+                next(iter(self.cluster.spec.tasks)),
                 self._task_id,
                 offer.agent,
                 [*room.take(_NEED).resources, volume],
@@ -83,5 +94,4 @@ class Exporting(Framework):
 
     def _check_launched(self) -> None:
         if self._task_id is None:
-            cause = self.trouble or f"{self._volume.hostname} has not offered the volume"
-            raise Problem(f"{cause} in {PATIENCE} s. Is a task still using it?")
+            raise Problem(f"{self.trouble or self._lack} (waited {PATIENCE} s)")

@@ -1,28 +1,30 @@
 """Removes the volumes and reservations that are marked as junk, and makes sure that they are gone.
 
-The master answers no operation, and an offer without a volume proves nothing: another framework
-of the role may be holding it. So the master's list of agents has the last word.
+The master answers no operation, and neither of its other voices is proof alone. An offer may lack
+a volume that another framework of the role is holding, and ACLs may hide it from the list of
+agents. So a volume is gone when the list lacks it, and either showed it before or an offer agrees.
 """
 
-import time
 from collections.abc import Callable
-from functools import partial
 
 from . import volumes
 from .framework import Framework
+from .ledger import Chaser
 from .placing.offers import Message, Offer
 from .volumes import Volume, Volumes
 
-_SETTLE = 0.4
-"""Seconds for an operation to show in the list, or a volume that the list hides in an offer."""
+_SURVEY_SECONDS = 0.3
 _WHILE_AWAY = 5
 
 
 class Janitor:
-    def __init__(self, framework: Framework, owned: Volumes, on_change: Callable[[], None]) -> None:
-        self._framework, self._volumes, self._on_change = framework, owned, on_change
+    def __init__(
+        self, framework: Framework, owned: Volumes, chaser: Chaser, on_change: Callable[[], None]
+    ) -> None:
+        self._framework, self._volumes, self._chaser = framework, owned, chaser
+        self._on_change = on_change
         self._away: set[str] = set()
-        self._seen: dict[str, float] = {}
+        self._once_listed: set[str] = set()
         self._offered_without: set[str] = set()
         self._surveying = False
 
@@ -34,17 +36,23 @@ class Janitor:
     def is_away(self, volume: Volume) -> bool:
         return volume.id in self._away
 
-    def sweep(self, offer: Offer) -> bool:
-        """Use the offer up, if it has junk."""
-        junk = self._volumes.junk
-        found = {id: r for r in offer.claimed if (id := volumes.owner(r)) and id in junk}
-        here = {id for id, volume in junk.items() if volume.agent == offer.agent}
-        self._offered_without = (self._offered_without | here) - found.keys()
-        self._seen |= dict.fromkeys(found, time.monotonic())
-        if found:
-            operations = [step for resource in found.values() for step in volumes.removal(resource)]
-            self._framework.accept(offer.ids, operations)
-        return bool(found)
+    def sweep(self, offers: list[Offer]) -> list[Offer]:
+        """Use up the offers that have junk, and return the others."""
+        junk, others = self._volumes.junk, []
+        agents, in_use = {offer.agent for offer in offers}, self._chaser.doomed_tasks()
+        self._offered_without |= {
+            id
+            for id, volume in junk.items()
+            if volume.agent in agents and volume.task not in in_use
+        }
+        for offer in offers:
+            found = {id: r for r in offer.claimed if (id := volumes.owner(r)) and id in junk}
+            self._offered_without.difference_update(found)
+            if steps := [step for resource in found.values() for step in volumes.removal(resource)]:
+                self._framework.accept(offer.ids, steps)
+            else:
+                others.append(offer)
+        return others
 
     def updated(self, task_id: str, status: Message) -> None:
         volume = self._volumes.junk.get(task_id)
@@ -55,37 +63,35 @@ class Janitor:
         """Call this whenever there may be new junk."""
         if self._volumes.junk and not self._surveying:
             self._surveying = True
-            self._framework.context.call_later(_SETTLE if self.busy else _WHILE_AWAY, self._survey)
+            pause = _SURVEY_SECONDS if self.busy else _WHILE_AWAY
+            self._framework.context.call_later(pause, self._survey)
 
     def _survey(self) -> None:
-        self._surveying = False
-        if not self._framework.trouble and not self._framework.leaving:
-            now = time.monotonic()
-            settled = [
-                id
-                for id in self._volumes.junk
-                if self._seen.setdefault(id, now) < now - _SETTLE / 2
-            ]
-            self._framework.survey(partial(self._conclude, settled))
+        if self._framework.trouble or self._framework.leaving:
+            self._surveying = False
+            return
+        asked = list(self._volumes.junk)
+        self._framework.survey(lambda agents: self._conclude(asked, agents))
 
-    def _conclude(self, settled: list[str], agents: list[Message] | None) -> None:
+    def reset(self) -> None:
+        """A survey under way has ended with its connection."""
+        self._surveying = False
+
+    def _conclude(self, asked: list[str], agents: list[Message] | None) -> None:
+        self._surveying = False
         active = {agent["id"] for agent in agents or () if agent["active"]}
-        existing = {
-            volumes.owner(resource)
-            for agent in agents or ()
-            for resources in agent.get("reserved_resources_full", {}).values()
-            for resource in resources
-        }
-        for volume in filter(None, map(self._volumes.junk.get, settled)):
-            self._away.discard(volume.id)
-            if agents is None:
-                if volume.id in self._offered_without:
-                    self._volumes.forget(volume)
-            elif volume.agent not in active:
-                self._away.add(volume.id)
-                # Asked after any task of an agent, the master tells whether that is gone for good.
-                self._framework.reconcile({volume.id: volume.agent})
-            elif volume.id not in existing:
+        listed, away = volumes.listed_in(agents or []), {}
+        for volume in filter(None, map(self._volumes.junk.get, asked)):
+            seen_to_go = agents is not None and volume.id in self._once_listed
+            if agents is not None and volume.agent not in active:
+                away[volume.id] = volume.agent
+            elif volume.id in listed:
+                self._once_listed.add(volume.id)
+            elif seen_to_go or volume.id in self._offered_without:
                 self._volumes.forget(volume)
+        self._away = set(away)
+        if away:
+            # Asked after any task of an agent, the master tells whether that is gone for good.
+            self._framework.reconcile(away)
         self.watch()
         self._on_change()

@@ -6,6 +6,7 @@ from ..base import Context
 from .framework import OUT_OF_SIGHT, TERMINAL, Framework
 
 _PREFIX = "task/"
+_STRANDED = "stranded/"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,20 @@ class Ledger:
         stored = (v for key, v in context.records().items() if key.startswith(_PREFIX))
         self.by_id = {record["id"]: Launched(**record) for record in stored}
         self.by_task = {launched.task: launched for launched in self.by_id.values()}
+        stored = (v for key, v in context.records().items() if key.startswith(_STRANDED))
+        self.stranded = {record["id"]: Launched(**record) for record in stored}
+        """Tasks that were given up on an unreachable agent, and may still run there."""
+
+    def strand(self, launched: Launched) -> None:
+        self.stranded[launched.id] = launched
+        self._context.put(_STRANDED + launched.id, asdict(launched))
+
+    def unstrand(self, id: str) -> None:
+        if self.stranded.pop(id, None):
+            self._context.put(_STRANDED + id, None)
+
+    def agents(self) -> dict[str, str]:
+        return {id: launched.agent for id, launched in (self.by_id | self.stranded).items()}
 
     def save(self, launched: Launched) -> None:
         self.by_id[launched.id] = self.by_task[launched.task] = launched
@@ -63,6 +78,9 @@ class Chaser:
             self._framework.kill(task_id)
             self._repeat_later(anew=True)
 
+    def doomed_tasks(self) -> set[str]:
+        return {task_id.partition(".")[0] for task_id in self.doomed}
+
     def ask(self, agents: dict[str, str], at_once: bool = True) -> None:
         """`agents` has the agent of each task."""
         self._asked |= agents
@@ -76,7 +94,10 @@ class Chaser:
             self.doomed.discard(task_id)
 
     def _repeat_later(self, anew: bool = False) -> None:
-        self._pause = 2 if anew else min(2 * self._pause, self._LONGEST_PAUSE)
+        # Kills go out one by one, and a repeat must not queue up behind them.
+        self._pause = (
+            2 + len(self.doomed) / 100 if anew else min(2 * self._pause, self._LONGEST_PAUSE)
+        )
         if not self._due and (self.doomed or self._asked):
             self._due = True
             self._framework.context.call_later(self._pause, self.repeat)

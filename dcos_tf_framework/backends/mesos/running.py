@@ -35,11 +35,13 @@ class Running(Framework):
         self._ledger, self._volumes = Ledger(context), Volumes(context)
         self._chaser = Chaser(self)
         self._bidding = Bidding(self, self._review_soon)
-        self._janitor = Janitor(self, self._volumes, self._review_soon)
-        self._homecoming = Homecoming(self, self._volumes)
+        self._janitor = Janitor(self, self._volumes, self._chaser, self._review_soon)
+        self._pending: dict[str, int] = {}
+        self._homecoming = Homecoming(
+            self, self._volumes, self._pending.keys(), self._is_expendable, self._want_more
+        )
         self._maintenance = Maintenance(self, self._ledger, self._chaser)
         self._launching = Launching(self, plan, secrets, self._ledger, self._volumes)
-        self._pending: dict[str, int] = {}
         self._pending_since = self._paused_until = 0.0
         self._review_due = self._wants_more = False
         self._when_finished: Callable[[], None] | None = None
@@ -68,6 +70,8 @@ class Running(Framework):
                 )
         for task in held.keys() - self._ledger.by_task.keys():
             self.context.emit(Gone(task, held[task], Fault.CLUSTER, "was lost", confirmed=False))
+        for warning in () if held else self._homecoming.strangers():
+            self.context.emit(Caution(warning))
         self.open()
         self.context.call_later(RECONCILE_SECONDS, self._reconcile_regularly)
 
@@ -95,8 +99,7 @@ class Running(Framework):
         if leave_volume and (volume := self._volumes.of_task.get(task)):
             self._volumes.mark(volume, volumes.RETIRED)
             self.context.emit(Caution(f"{task} was replaced on request, and has an empty volume"))
-            self._wants_more = True
-            self._review_soon()
+            self._want_more()
         if launched := self._ledger.by_task.get(task):
             self._chaser.kill(launched.id)
 
@@ -104,11 +107,13 @@ class Running(Framework):
         for launched in list(self._ledger.by_id.values()):
             self._fence(launched)
         self._when_finished = done
-        self.context.call_later(0 if self._is_refused else FINISH_SECONDS, self._give_up_finishing)
+        patience = FINISH_SECONDS / 6 if self.trouble else FINISH_SECONDS
+        self.context.call_later(0 if self._is_refused else patience, self._give_up_finishing)
         self._review_soon()
 
     def subscribed(self) -> None:
         self._bidding.reset()
+        self._janitor.reset()
         self._chaser.repeat()
         self._reconcile()
         self._review_soon()
@@ -135,14 +140,14 @@ class Running(Framework):
 
     def on_offers(self, messages: list[Message]) -> None:
         kinds = list({(w.role, w.volume): w for w in self._wants()}.values())
-        free, pinned = [w for w in kinds if not w.volume], {w.volume: w for w in kinds if w.volume}
-        for offer in map(offers.parse, messages):
-            if self._maintenance.rules_out(offer.maintenance) and not offer.claimed:
+        free = [want for want in kinds if not want.volume]
+        pinned: dict[str | None, Want] = {want.volume: want for want in kinds if want.volume}
+        for offer in self._janitor.sweep(list(map(offers.parse, messages))):
+            self._homecoming.saw(offer)
+            if self._maintenance.rules_out(offer.maintenance):
                 self.decline(offer.ids, 60)
-            elif not self._janitor.sweep(offer):
-                returning = [
-                    w for r in offer.claimed if (w := pinned.get(offers.volume_id(r) or ""))
-                ]
+            else:
+                returning = filter(None, map(pinned.get, map(offers.volume_id, offer.claimed)))
                 self._bidding.add(offer, [*free, *returning])
         self._review_soon()
 
@@ -158,27 +163,33 @@ class Running(Framework):
         over = state in TERMINAL or state in OUT_OF_SIGHT
         self._chaser.updated(task_id, state)
         if volume := self._volumes.all.get(task_id):
-            self._heard_of_agent(volume, status)
+            self._janitor.updated(task_id, status)
+            self._homecoming.updated(volume, status)
         elif launched is None:
-            if not over:
+            if state in TERMINAL:
+                self._ledger.unstrand(task_id)
+            elif not over:
                 self._chaser.kill(task_id)  # It was replaced while it was out of sight.
         elif over:
             self._ended(launched, status)
         elif not launched.seen and state != "TASK_STAGING":
             self._ledger.save(replace(launched, seen=True))
 
-    def _heard_of_agent(self, volume: volumes.Volume, status: Message) -> None:
-        self._janitor.updated(volume.id, status)
-        if volume.state == volumes.IN_USE and volume.task in self._pending:
-            expendable = self._plan.fresh and not self._has_run(volume.task)
-            if self._homecoming.updated(volume, status, expendable):
-                self._wants_more = True
-                self._review_soon()
+    def _is_expendable(self, task: str) -> bool:
+        return self._plan.fresh and not self._has_run(task)
+
+    def _want_more(self) -> None:
+        self._wants_more = True
+        self._review_soon()
 
     def _ended(self, launched: Launched, status: Message) -> None:
         launched = replace(launched, seen=self._came_about(launched))
-        event = endings.gone(launched, status, self._spec, self._plan.url)
+        volume = self._volumes.of_task.get(launched.task)
+        reserved = volume is not None and volume.launch == launched.id
+        event = endings.gone(launched, status, self.cluster, reserved)
         self._forget(launched)
+        if status["state"] == "TASK_UNREACHABLE":
+            self._ledger.strand(launched)
         self.context.emit(event)
         if event.fault is Fault.NONE and self._spec.tasks[launched.task].in_gang:
             self._withdraw()
@@ -238,7 +249,7 @@ class Running(Framework):
         if self._wants_more and (wants or self._janitor.busy):
             self._wants_more = not wants and bool(self._pending)
             self._bidding.revive()
-            self._homecoming.inquire(list(self._pending))
+            self._homecoming.inquire()
         result = self._bidding.bid(wants, self._launching.neighbours()) if wants else None
         if isinstance(result, Shortfall):
             self._wait(result)
@@ -256,13 +267,13 @@ class Running(Framework):
     def _wait(self, shortfall: Shortfall) -> None:
         task = shortfall.want.task
         self.context.emit(Waiting(self._homecoming.reason(task) or shortfall.reason))
-        self._homecoming.inquire(list(self._pending))
+        self._homecoming.round_failed()
         overdue = time.monotonic() - self._pending_since > PARTIAL_SECONDS
         if overdue and self._ledger.by_id and not shortfall.want.optional:
             self._withdraw()
 
     def _reconcile(self) -> None:
-        self._chaser.ask({launched.id: launched.agent for launched in self._ledger.by_id.values()})
+        self._chaser.ask(self._ledger.agents())
         self.reconcile({})
 
     def _reconcile_regularly(self) -> None:

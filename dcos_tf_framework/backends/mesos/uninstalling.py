@@ -25,35 +25,40 @@ class Uninstalling(Framework):
         self._done = done
         self._ledger, self._volumes = Ledger(context), Volumes(context)
         self._chaser = Chaser(self)
-        self._janitor = Janitor(self, self._volumes, self._review)
+        self._janitor = Janitor(self, self._volumes, self._chaser, self._review)
         self._began = time.monotonic()
 
     def start(self) -> None:
         for volume in list(self._volumes.all.values()):
+            if volume.state != volumes.JUNK:
+                self.context.say(f"destroying the volume of {volume.task} on {volume.hostname}")
             self._volumes.mark(volume, volumes.JUNK)
         self.open()
         self.context.call_later(1, self._tick)
 
     def subscribed(self) -> None:
+        self._janitor.reset()
         self._chaser.repeat()
         for task_id in self._ledger.by_id:
             self._chaser.kill(task_id)
-        self._chaser.ask({launched.id: launched.agent for launched in self._ledger.by_id.values()})
+        self._chaser.ask(self._ledger.agents())
         self.reconcile({})
         self.send(lambda driver: driver.reviveOffers())
         self._review()
 
     def on_offers(self, messages: list[Message]) -> None:
-        parsed = map(offers.parse, messages)
-        self.decline([offer.ids[0] for offer in parsed if not self._janitor.sweep(offer)], 1)
+        unused = self._janitor.sweep(list(map(offers.parse, messages)))
+        self.decline([offer.ids[0] for offer in unused], 1)
 
     def updated(self, task_id: str, status: Message) -> None:
         self._chaser.updated(task_id, status["state"])
         self._janitor.updated(task_id, status)
         if status["state"] not in TERMINAL | OUT_OF_SIGHT:
             self._chaser.kill(task_id)
-        elif launched := self._ledger.by_id.get(task_id):
-            self._ledger.forget(launched)
+        elif launched := self._ledger.by_id.get(task_id) or self._ledger.stranded.get(task_id):
+            self._ledger.unstrand(task_id)
+            if task_id in self._ledger.by_id:
+                self._ledger.forget(launched)
             if status["state"] == "TASK_UNREACHABLE":
                 self.context.say(
                     f"warning: cannot reach the agent {launched.hostname}; "
@@ -66,7 +71,7 @@ class Uninstalling(Framework):
             self.trouble and self._waited() > PATIENCE
         ):
             cause = self.trouble or "the Mesos master does not confirm the teardown"
-            raise Problem(f"{cause}. Repeat the uninstall later")
+            raise Problem(cause)
         self._review()
         self.context.call_later(1, self._tick)
 
@@ -74,8 +79,8 @@ class Uninstalling(Framework):
         if self.trouble or self.leaving:
             return
         self._janitor.watch()
-        working = self._ledger.by_id or self._chaser.doomed or self._janitor.busy
-        if working:
+        ledger = self._ledger
+        if ledger.by_id or ledger.stranded or self._chaser.doomed or self._janitor.busy:
             patience = self.cluster.spec.policy.kill_grace + PATIENCE
         else:
             patience = AWAY_SECONDS if self._volumes.junk else 0
@@ -96,8 +101,7 @@ class Uninstalling(Framework):
             + ("cannot be reached" if self._janitor.is_away(volume) else "has not given it up")
             for volume in self._volumes.junk.values()
         ]
-        advice = "All else is gone. Repeat the uninstall later, or add --force to forget the rest"
-        raise Problem("\n".join([*lines, advice]))
+        raise Problem("\n".join([*lines, "all else is gone"]))
 
     def _waited(self) -> float:
         return time.monotonic() - self._began

@@ -68,6 +68,12 @@ def owner(resource: Message) -> str | None:
     return volume_id(resource) or labels_of(resource).get(LABEL)
 
 
+def listed_in(agents: list[Message]) -> set[str | None]:
+    """The volumes and reservations in the master's list of agents."""
+    roles = (role for agent in agents for role in agent.get("reserved_resources_full", {}).values())
+    return {owner(resource) for resources in roles for resource in resources}
+
+
 def creation(id: str, disk: Message, cluster: Cluster) -> tuple[list[Message], Message]:
     """The operations that turn offered disk into a volume, and that volume."""
     operations, principal = [], cluster.master.principal
