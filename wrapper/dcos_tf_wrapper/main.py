@@ -22,8 +22,18 @@ def main(arguments: list[str]) -> int:
         export.send(url, os.environ[protocol.TOKEN_VARIABLE], log_dir, path)
         return 0
 
-    from . import keeper, parent, runner
     from .channel import Channel
+
+    if program == "hdfs-gateway":
+        from .hdfs import LIBRARIES
+
+        sys.path.insert(0, os.path.join(sys.path[0], LIBRARIES))
+        from .hdfs import gateway
+
+        listener, supervisor = (socket.socket(fileno=int(fd)) for fd in rest)
+        gateway.serve(listener, Channel(supervisor))
+
+    from . import keeper, parent, runner
 
     # The job must not find this archive on its path.
     del sys.path[0]

@@ -1,0 +1,230 @@
+/* Writing. Bytes gather into segments, and each is kept here until HDFS has all of it.
+ *
+ * A full segment goes up as a part, on a thread of its own, while the next fills. Parts are joined
+ * to the file in order. What is flushed before a segment is full is appended directly.
+ *
+ * Parts take turns to send. HDFS often sleeps for 0.4 s as it closes a file, and parts that went
+ * up together would sleep together, with nothing on its way. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "call.h"
+#include "files.h"
+
+enum { FIRST_BUFFER = 1 << 12, SEGMENT = 32 << 20, PARTS = 4 };
+
+/* Once all files together hold BUDGET, no segment grows beyond SMALL_SEGMENT. */
+enum { BUDGET = (PARTS + 1) * SEGMENT, SMALL_SEGMENT = 1 << 20 };
+static atomic_size_t held;
+
+typedef struct {
+    char *bytes;
+    size_t size, capacity;
+} Segment;
+
+typedef struct {
+    const char *url;
+    Segment segment;
+    pthread_mutex_t *turn;
+    pthread_t thread;
+    int code; /* These three are the thread's until it has ended. */
+    int64_t id;
+    char error[MESSAGE_SIZE];
+} Part;
+
+typedef struct {
+    char *url;
+    pthread_mutex_t lock, turn;
+    pid_t owner;
+    int64_t position, written, inode; /* `written` is the length on HDFS. */
+    bool exists, closed;
+    int failure; /* After one, the file's length is unknown, and nothing may be added. */
+    Segment filling;
+    Part parts[PARTS]; /* A ring: `flying` of them, from `oldest` on. */
+    unsigned oldest, flying;
+} Writer;
+
+static void release(Segment *segment) {
+    atomic_fetch_sub(&held, segment->capacity);
+    free(segment->bytes);
+    *segment = (Segment){0};
+}
+
+static bool grow(Segment *segment) {
+    size_t capacity = segment->capacity ? 2 * segment->capacity : FIRST_BUFFER;
+    size_t extra = capacity - segment->capacity;
+    if (capacity > SEGMENT) return false;
+    bool allowed = atomic_fetch_add(&held, extra) + extra <= BUDGET || capacity <= SMALL_SEGMENT;
+    char *bytes = allowed ? realloc(segment->bytes, capacity) : NULL;
+    if (bytes) *segment = (Segment){bytes, segment->size, capacity};
+    else atomic_fetch_sub(&held, extra);
+    return bytes;
+}
+
+/* Adds a segment to the file's end: its bytes, or the part that holds them. */
+static void extend(Writer *writer, uint32_t operation, Segment *segment, int64_t part,
+                   Status *status) {
+    Request request = {operation, .offset = writer->written, .length = (int64_t)segment->size,
+                       .inode = writer->inode, .part = part};
+    Call call = {request, .url = writer->url, .body = segment->bytes, .result = &writer->inode,
+                 .result_size = sizeof writer->inode};
+    writer->failure = perform(&call, status);
+    writer->written += request.length;
+    writer->exists = true;
+    segment->size = 0;
+}
+
+static void *upload(void *argument) {
+    Part *part = argument;
+    Request request = {OP_WRITE_PART, .length = (int64_t)part->segment.size};
+    Call call = {request, .url = part->url, .body = part->segment.bytes, .result = &part->id,
+                 .result_size = sizeof part->id, .error = part->error, .turn = part->turn};
+    part->code = perform(&call, NULL);
+    return NULL;
+}
+
+/* Waits for the oldest part and joins it to the file. Returns its segment, now empty. */
+static Segment land(Writer *writer, Status *status) {
+    Part *part = &writer->parts[writer->oldest];
+    writer->oldest = (writer->oldest + 1) % PARTS;
+    writer->flying--;
+    pthread_join(part->thread, NULL);
+    if (!writer->failure && part->code != OK)
+        writer->failure = report(status, part->code, writer->url, part->error);
+    if (!writer->failure) extend(writer, OP_JOIN_PART, &part->segment, part->id, status);
+    part->segment.size = 0;
+    return part->segment;
+}
+
+/* Sends the segment that was filling on its way, if a thread can be had. */
+static bool launch(Writer *writer, Status *status) {
+    Segment next = writer->flying == PARTS ? land(writer, status) : (Segment){0};
+    Part *part = &writer->parts[(writer->oldest + writer->flying) % PARTS];
+    *part = (Part){writer->url, writer->filling, &writer->turn,
+                   .error = "the HDFS gateway does not answer"};
+    sigset_t all, before; /* The job's signals are for the job's threads. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = !writer->failure && pthread_create(&part->thread, NULL, upload, part) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started) writer->filling = next;
+    else release(&next);
+    writer->flying += started;
+    return started;
+}
+
+/* Returns once HDFS has every byte, or there is a failure. */
+static void commit(Writer *writer, Status *status) {
+    if (writer->flying && writer->filling.size) launch(writer, status);
+    while (writer->flying) {
+        Segment spare = land(writer, status);
+        release(&spare);
+    }
+    if (!writer->failure && (writer->filling.size || !writer->exists))
+        extend(writer, OP_WRITE, &writer->filling, 0, status);
+}
+
+static void make_room(Writer *writer, Status *status) {
+    Segment *filling = &writer->filling;
+    if (grow(filling)) return;
+    if (!filling->size) writer->failure = lack_memory(status, writer->url);
+    else if (filling->size < SEGMENT || !launch(writer, status)) commit(writer, status);
+}
+
+static int check(const Writer *writer, Status *status) {
+    const char *url = writer->url;
+    if (writer->failure) return report(status, writer->failure, url, "an earlier write failed");
+    if (writer->closed) return report(status, FAILED_PRECONDITION, url, "it is closed");
+    return succeed(status);
+}
+
+static void append(const Handle *file, const char *data, size_t size, Status *status) {
+    Writer *writer = file->ours;
+    Segment *filling = &writer->filling;
+    pthread_mutex_lock(&writer->lock);
+    for (int code = check(writer, status); code == OK && size; code = writer->failure) {
+        size_t room = filling->capacity - filling->size, count = size < room ? size : room;
+        if (!count) {
+            make_room(writer, status);
+            continue;
+        }
+        memcpy(filling->bytes + filling->size, data, count);
+        filling->size += count;
+        writer->position += (int64_t)count;
+        data += count;
+        size -= count;
+    }
+    pthread_mutex_unlock(&writer->lock);
+}
+
+static int64_t tell(const Handle *file, Status *status) {
+    Writer *writer = file->ours;
+    pthread_mutex_lock(&writer->lock);
+    int64_t position = writer->position;
+    pthread_mutex_unlock(&writer->lock);
+    succeed(status);
+    return position;
+}
+
+static void finish(Writer *writer, bool closing, Status *status) {
+    pthread_mutex_lock(&writer->lock);
+    if (writer->failure) check(writer, status);
+    else succeed(status);
+    commit(writer, status);
+    release(&writer->filling);
+    writer->closed |= closing;
+    pthread_mutex_unlock(&writer->lock);
+}
+
+static void flush(const Handle *file, Status *status) { finish(file->ours, false, status); }
+static void close_file(const Handle *file, Status *status) { finish(file->ours, true, status); }
+
+static void discard(Handle *file) {
+    Writer *writer = file->ours;
+    /* A child of a fork, as it exits, must not write what its parent will. */
+    if (writer->owner != getpid()) return;
+    finish(writer, true, NULL);
+    pthread_mutex_destroy(&writer->lock);
+    pthread_mutex_destroy(&writer->turn);
+    free(writer->url);
+    free(writer);
+}
+
+static void open_at(const char *url, const FileStatus *old, Handle *file, Status *status) {
+    Writer *writer = calloc(1, sizeof *writer);
+    if (!writer || !(writer->url = strdup(url))) {
+        free(writer);
+        lack_memory(status, url);
+        return;
+    }
+    pthread_mutex_init(&writer->lock, NULL);
+    pthread_mutex_init(&writer->turn, NULL);
+    writer->owner = getpid();
+    if (old) {
+        writer->exists = true;
+        writer->position = writer->written = old->length;
+        writer->inode = old->inode;
+    }
+    file->ours = writer;
+    succeed(status);
+}
+
+void open_writer(const Handle *filesystem, const char *url, Handle *file, Status *status) {
+    open_at(url, NULL, file, status);
+}
+
+void open_appender(const Handle *filesystem, const char *url, Handle *file, Status *status) {
+    FileStatus old;
+    int code = file_status(url, &old, status);
+    if (code == OK && old.is_folder) report(status, FAILED_PRECONDITION, url, "it is a folder");
+    else if (code == OK || code == NOT_FOUND) open_at(url, code == OK ? &old : NULL, file, status);
+}
+
+const WriterOps writer_ops = {
+    .cleanup = discard, .append = append, .tell = tell, .flush = flush, .sync = flush,
+    .close = close_file,
+};
