@@ -42,7 +42,7 @@ def install(target: Path, machine: str, work: Path) -> None:
     # pip reads markers as the Python that it runs on, so it omits what only 3.10 needs.
     while True:
         _pip("install", *flags, *sorted(wanted))
-        omitted = _unmet(wanted, target, machine) - wanted
+        omitted = unmet(wanted, target, machine) - wanted
         if not omitted:
             break
         wanted |= omitted
@@ -71,10 +71,10 @@ def _applying(lines: list[str] | None, extras: Iterable[str], machine: str) -> I
             yield str(requirement)
 
 
-def _unmet(wanted: set[str], target: Path, machine: str) -> set[str]:
+def unmet(wanted: set[str], target: Path, machine: str) -> set[str]:
     """What `wanted` needs in the image, at any depth, and `target` lacks."""
     found = {canonicalize_name(d.name): d for d in metadata.distributions(path=[str(target)])}
-    unmet, seen, pending = set(), set(), set(wanted)
+    lacking, seen, pending = set(), set(), set(wanted)
     while pending:
         seen.add(line := pending.pop())
         requirement = Requirement(line)
@@ -82,8 +82,8 @@ def _unmet(wanted: set[str], target: Path, machine: str) -> set[str]:
         if library and requirement.specifier.contains(library.version, prereleases=True):
             pending |= set(_applying(library.requires, requirement.extras, machine)) - seen
         else:
-            unmet.add(line)
-    return unmet
+            lacking.add(line)
+    return lacking
 
 
 def _build_wheels(requirements: list[str], work: Path) -> Path:
