@@ -30,7 +30,9 @@ def options_of(workers=2, ps=1, chief=0, evaluator=0, gpu_workers=0, **service):
 class Play:
     """A job at time 0. Events are about a task's current launch and attempt unless they say so."""
 
-    def __init__(self, installed=False, **shape):
+    def __init__(self, installed=False, reachable=True, **shape):
+        self.reachable = reachable
+        """Whether every check of the peers passes at once."""
         self.spec = job.from_options(options_of(**shape))
         self.now = 0
         self.timeline = []
@@ -46,7 +48,15 @@ class Play:
         return self
 
     def send(self, event):
-        return self._take(machine.step(self.spec, self.job, event, self.now))
+        self._take(machine.step(self.spec, self.job, event, self.now))
+        if self.reachable and self.job.checking:
+            asked = self.actions
+            for name in self.spec.tasks:
+                checked = events.Checked(name, self[name].launch, self.job.round)
+                self._take(machine.step(self.spec, self.job, checked, self.now))
+                asked += self.actions
+            self.actions = asked
+        return self
 
     def wait(self, seconds):
         self.now += seconds
@@ -56,15 +66,20 @@ class Play:
         self.now += after
         return self._take(machine.resume(self.spec, self.job, self.now))
 
-    def place(self, *names):
+    def place(self, *names, host="host"):
         for name in names:
-            self.send(events.Placed(name, self[name].launch, "host"))
+            self.send(events.Placed(name, self[name].launch, host))
         return self
 
     def ready(self, *names):
         for name in names:
             address = f"{name}:{self.job.epoch}"
             self.send(events.Ready(name, self[name].launch, self.job.epoch, address))
+        return self
+
+    def check(self, *names, round=None):
+        for name in names:
+            self.send(events.Checked(name, self[name].launch, round or self.job.round))
         return self
 
     def start(self):

@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass
 
 from dcos_tf_framework.backends.base import LogDir
-from dcos_tf_framework.backends.choice import Target
+from dcos_tf_framework.backends.target import Target
 from dcos_tf_framework.lifecycle import events, machine
 from dcos_tf_framework.lifecycle.actions import Command, Launch, Release, command_for
 from dcos_tf_framework.lifecycle.state import ACTIVE, Fault, Phase, TaskState, tally_of
@@ -24,6 +24,7 @@ _CODE = records.Code("", "job.py", Entry(".", ".", "job", "job.py", None, False,
 class Wrapper:
     key: tuple[str, int]
     ready_epoch: int | None = None
+    checked_round: int = 0
     last_attempt: int = 0
     running: bool = False
     finished: bool = False
@@ -122,6 +123,11 @@ class World:
             if wrapper.ready_epoch != self.job.epoch:
                 wrapper.ready_epoch = epoch = self.job.epoch
                 self._report(wrapper, events.Ready, epoch, f"{wrapper.key}:{epoch}")
+        elif command is Command.CHECK:
+            if wrapper.checked_round != self.job.round:
+                wrapper.checked_round = self.job.round
+                self._report(wrapper, events.Checked, self.job.round, "cannot reach a peer yet")
+                self._report(wrapper, events.Checked, self.job.round)
         elif attempt > wrapper.last_attempt:
             wrapper.last_attempt = attempt
             if command is Command.RUN:
@@ -209,6 +215,7 @@ class World:
             assert {(task.state, task.attempt) for task in gang} == {
                 (TaskState.RUNNING, job.attempt)
             }
+            assert all(task.checked for task in gang)
             assert all(task.address == f"{(task.name, task.launch)}:{job.epoch}" for task in gang)
         for action in step.actions:
             if isinstance(action, Launch):

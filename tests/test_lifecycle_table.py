@@ -39,6 +39,7 @@ SITUATIONS = {
     "assembling pending": new,
     "assembling starting": lambda: new().place(TASK),
     "assembling ready": lambda: new().place(TASK).ready(TASK),
+    "assembling ready worker-0": lambda: running(reachable=False),
     "running running": running,
     "running serving": lambda: running().finish(TASK),
     "running succeeded": lambda: running().exit(TASK),
@@ -77,6 +78,7 @@ SITUATIONS = {
 EVENTS = {
     "placed": lambda t: events.Placed(t.name, t.launch, t.host or "host"),
     "ready": lambda t: events.Ready(t.name, t.launch, 0, f"{t.name}:0"),
+    "checked": lambda t: events.Checked(t.name, t.launch, 1),
     "started": lambda t: events.Started(t.name, t.launch, t.attempt, 77),
     "finished": lambda t: events.Finished(t.name, t.launch, t.attempt),
     "exit 0": lambda t: events.Exited(t.name, t.launch, t.attempt, 0),
@@ -115,6 +117,10 @@ TABLE = {
     "assembling pending": {"placed": "assembling starting", **_GETS_READY},
     "assembling starting": _GETS_READY,
     "assembling ready": {"gone": "assembling pending Launch"},
+    "assembling ready worker-0": {
+        "checked": "assembling ready",
+        "gone": "assembling pending Launch",
+    },
     "running running": {
         "started": "running running",
         "finished": "running serving",
@@ -186,13 +192,15 @@ TABLE = {
 JOB_EVENTS = {
     "waiting": events.Waiting("no GPUs"),
     "caution": events.Caution("a disk is slow"),
+    "stalled": events.Stalled(0, CHIEF, "the job has stalled"),
     "abort": events.Abort("no master"),
     "cancel": events.Cancel("asked again"),
 }
 _ENDS = {"abort": "stopping failed", "cancel": "stopping cancelled"}
 JOB_TABLE = {
     "assembling": {"waiting": "assembling none", "caution": "assembling none", **_ENDS},
-    "running": {"caution": "running none", **_ENDS},
+    "assembling ready worker-0": {"caution": "assembling none", **_ENDS},
+    "running": {"stalled": "halting none", "caution": "running none", **_ENDS},
     "halting": {"caution": "halting none", **_ENDS},
     "draining": {"caution": "draining succeeded", **dict.fromkeys(_ENDS, "stopping succeeded")},
     "stopping": {"caution": "stopping cancelled"},
@@ -240,10 +248,12 @@ def test_events_about_the_job_do_what_the_table_says(situation):
     found = {}
     for label, event in JOB_EVENTS.items():
         play, name = arrange(situation)
+        if label == "stalled":
+            event = replace(event, attempt=play.job.attempt)
         if outcome(play, name, event):
             verdict = play.job.verdict.value if play.job.verdict else "none"
             found[label] = f"{play.job.phase.value} {verdict}"
-    assert found == JOB_TABLE[situation.split()[0]]
+    assert found == JOB_TABLE.get(situation, JOB_TABLE[situation.split()[0]])
 
 
 @pytest.mark.parametrize("situation", SITUATIONS)

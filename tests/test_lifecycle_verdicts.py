@@ -176,7 +176,7 @@ def test_restarts_back_off_and_stop_at_the_limit():
     for attempt, pause in enumerate([0, 1, 2, 4, 8, 16, 32, 60, 60], 2):
         play.exit(W0, -9).obey()
         if pause:
-            assert play.wait(pause - 0.5).command(W0) == "wait"
+            assert play.wait(pause - 0.5).command(W0) == "check"
             play.wait(0.5)
         assert (play.command(W0), play[W0].attempt) == ("run", attempt)
     job = play.exit(W0, -9).obey().wind_down().job

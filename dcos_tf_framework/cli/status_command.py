@@ -1,4 +1,6 @@
 import json
+import time
+from typing import Any
 
 import click
 
@@ -22,10 +24,15 @@ def command(name: str, as_json: bool, **way: str) -> None:
         click.echo(json.dumps(status, indent=2))
         return
     facts = [(f"{key}:", status[key]) for key in _FACTS if status[key]]
-    facts += [(f"attempt {f['attempt']}:", f["reason"]) for f in status["failures"]]
+    facts += [(f"attempt {f['attempt']}:", _when_and_where(f)) for f in status["failures"]]
     display.table(facts + [("warning:", warning) for warning in status["warnings"]])
     click.echo()
     heading = ["TASK", "STATE", "ADDRESS", "PID", "EXIT"]
     display.table([heading, *([task[key] for key in _COLUMNS] for task in status["tasks"])])
     if status["detail"]:
         click.echo("\n" + display.plain(status["detail"]))
+
+
+def _when_and_where(failure: dict[str, Any]) -> str:
+    when = time.strftime("%H:%M:%S", time.localtime(failure["time"]))
+    return f"{when} on {failure['host'] or 'no host'}: {failure['reason']}"

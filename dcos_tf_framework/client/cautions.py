@@ -14,10 +14,6 @@ from ..spec.job import JobSpec
 
 def about_options(spec: JobSpec) -> Iterator[str]:
     service = spec.service
-    used = {
-        "stall_timeout": service["stall_timeout"],
-    }
-    yield from (f"service.{key} has no effect in this release" for key in used if used[key])
     if service["env"].get("CUDA_VISIBLE_DEVICES"):
         yield "service.env.CUDA_VISIBLE_DEVICES is replaced in each task: use gpu_worker for GPUs"
     if "$" in spec.shared_filesystem:

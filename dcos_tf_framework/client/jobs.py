@@ -1,6 +1,7 @@
 """Reads a job from its home, so it works with or without a scheduler."""
 
 import difflib
+import json
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,6 +14,7 @@ from ..scheduler.home import Home
 from ..scheduler.logs import TIMELINE, Line, LogReader
 from ..scheduler.records import Snapshot
 from ..spec.errors import BadInput, Problem
+from . import api
 
 VERDICTS = ("succeeded", "failed", "cancelled")
 _UNSETTLED = {s.value for s in (*ACTIVE, TaskState.PENDING, TaskState.STARTING, TaskState.READY)}
@@ -49,6 +51,13 @@ class Job:
         if not self.run.target.is_local:
             given = {key: value for key, value in changes.items() if value}
             self.run = replace(self.run, target=replace(self.run.target, **given))
+
+    def stacks(self) -> dict[str, str]:
+        if self.status()["state"] in VERDICTS:
+            return {}
+        self._require_attended()
+        with api.call(self.home, "GET", "/v1/stacks", timeout=60) as response:
+            return dict(json.load(response)["stacks"])
 
     def task_names(self) -> list[str]:
         return list(self.run.spec.tasks)

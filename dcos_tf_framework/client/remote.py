@@ -38,6 +38,9 @@ class RemoteJob:
             raise BadInput(f"{mask_url(self._url)} is the scheduler of {status.get('name')}")
         return status | {"scheduler_alive": True}
 
+    def stacks(self) -> dict[str, str]:
+        return dict(self._call("GET", "stacks")["stacks"])
+
     def task_names(self) -> list[str]:
         return [task["name"] for task in self.status()["tasks"]]
 

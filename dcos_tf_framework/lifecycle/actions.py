@@ -34,6 +34,8 @@ Action = Launch | Release | Announce
 
 class Command(str, Enum):
     WAIT = "wait"
+    CHECK = "check"
+    """Reach some peers, and answer those who try the same."""
     RUN = "run"
     STOP = "stop"
     """SIGTERM, then SIGKILL after `kill_grace`."""
@@ -54,4 +56,4 @@ def command_for(job: Job, name: str, launch: int) -> tuple[Command, int]:
         return Command.RUN, task.attempt
     if task.state is TaskState.STOPPING:
         return Command.STOP if task.gentle else Command.KILL, task.attempt
-    return Command.WAIT, job.attempt
+    return Command.CHECK if job.checking and task.in_gang else Command.WAIT, job.attempt

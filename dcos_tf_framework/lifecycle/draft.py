@@ -80,7 +80,8 @@ class Draft:
             self.set(warnings=(*self.job.warnings, text))
 
     def remember(self, failure: Failure) -> None:
-        failure = replace(failure, time=failure.time or self.now)
+        host = failure.host or self.job.tasks[failure.task].host
+        failure = replace(failure, time=failure.time or self.now, host=host)
         earlier = (replace(old, detail=old.detail[-KEPT_DETAIL:]) for old in self.job.failures)
         self.set(failures=(*earlier, failure)[-KEPT:])
 

@@ -25,6 +25,14 @@ class Ready(TaskEvent):
 
 
 @dataclass(frozen=True)
+class Checked(TaskEvent):
+    """The wrapper has reached its peers, or else says why not yet."""
+
+    round: int
+    trouble: str = ""
+
+
+@dataclass(frozen=True)
 class Started(TaskEvent):
     attempt: int
     pid: int
@@ -78,6 +86,16 @@ class Gone(TaskEvent):
 
 
 @dataclass(frozen=True)
+class Stalled:
+    """An attempt's processes live, and will get no further."""
+
+    attempt: int
+    task: str
+    reason: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
 class Waiting:
     """What the backend lacks to place the gang."""
 
@@ -112,4 +130,4 @@ class Tick:
     """Time has passed."""
 
 
-Event = TaskEvent | Waiting | Caution | Abort | Cancel | Tick
+Event = TaskEvent | Stalled | Waiting | Caution | Abort | Cancel | Tick

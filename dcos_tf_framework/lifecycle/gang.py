@@ -38,17 +38,28 @@ def settle(draft: Draft) -> None:
 
 
 def _assemble(draft: Draft) -> None:
+    if draft.count(Mark.UNREADY):
+        draft.set(checking=False)
+    elif not draft.job.checking:
+        draft.set(checking=True, round=draft.job.round + 1)
+        gang = list(draft.gang())
+        for task in gang:
+            draft.update(task, checked=len(gang) == 1, trouble="")
+
     if draft.count(Mark.UNPLACED):
         draft.clear_timers(Timer.START)
-    elif draft.count(Mark.UNREADY):
+    elif draft.count(Mark.UNREADY) or draft.count(Mark.UNCHECKED):
         if draft.policy.start_timeout:
             draft.start_timer(Timer.START, draft.policy.start_timeout)
-        failures = draft.job.failures
-        draft.set(reason=failures[-1].reason if failures else "waiting for every task to be ready")
+        if not draft.job.checking:
+            failures = draft.job.failures
+            draft.set(
+                reason=failures[-1].reason if failures else "waiting for every task to be ready"
+            )
     else:
         draft.clear_timers(Timer.START)
         if Timer.BACK_OFF not in draft.job.timers:
-            draft.set(phase=Phase.RUNNING, reason="")
+            draft.set(phase=Phase.RUNNING, reason="", checking=False)
             draft.announce(f"attempt {draft.job.attempt} starts")
             for task in draft.gang():
                 draft.run(task, draft.job.attempt)
@@ -66,15 +77,17 @@ def _succeed(draft: Draft) -> None:
 
 def fail(draft: Draft, task: Task, failure: Failure, gentle: bool = False, ago: float = 0) -> None:
     """Take in a failure of a task whose attempt has started."""
-    job, failure = draft.job, replace(failure, time=draft.now - ago)
+    job, failure = draft.job, replace(failure, time=draft.now - ago, host=task.host)
     if job.phase is Phase.DRAINING:
         _fail_late(draft, failure)
     elif job.phase is Phase.HALTING:
         if job.cause and _outranks(failure, job.cause):
             draft.announce(f"the first cause: {failure.reason}")
             draft.set(cause=failure, reason=failure.reason)
+        else:
+            draft.announce(f"{'an echo' if failure.echo else 'after that'}: {failure.reason}")
     elif job.phase is Phase.RUNNING:
-        draft.announce(failure.reason)
+        draft.announce(f"perhaps an echo: {failure.reason}" if failure.echo else failure.reason)
         if _restarts_alone(draft, task, failure):
             _charge(draft, failure)
             draft.update(task, state=TaskState.READY, finished=False)
@@ -104,6 +117,7 @@ def _restarts_alone(draft: Draft, task: Task, failure: Failure) -> bool:
         spec.role.restarts_alone
         and not spec.leads
         and task.held
+        and task.state not in ACTIVE
         and failure.fault is Fault.JOB
         and not failure.echo
         and draft.job.restarts < draft.policy.max_restarts
@@ -167,7 +181,7 @@ def conclude(draft: Draft, verdict: Verdict, reason: str) -> None:
         draft.set(verdict=verdict, reason=reason)
     if draft.job.cause:
         draft.remember(draft.job.cause)
-    draft.set(phase=Phase.STOPPING, cause=None)
+    draft.set(phase=Phase.STOPPING, cause=None, checking=False)
     draft.clear_timers(*(timer for timer in Timer if timer is not Timer.WATCHERS))
     _dismiss(draft, list(draft.gang()))
     if not draft.job.keeps_watchers:

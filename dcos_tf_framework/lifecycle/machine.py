@@ -6,8 +6,18 @@ from ..spec.job import JobSpec
 from . import gang, tasks, timers
 from .actions import Launch
 from .draft import Draft, Step
-from .events import Abort, Cancel, Caution, Event, TaskEvent, Waiting
-from .state import ACTIVE, Job, Mark, Phase, Task, TaskState, Timer, Verdict, tally_of
+from .events import Abort, Cancel, Caution, Event, Stalled, TaskEvent, Waiting
+from .state import (
+    ACTIVE,
+    Job,
+    Mark,
+    Phase,
+    Task,
+    TaskState,
+    Timer,
+    Verdict,
+    tally_of,
+)
 
 CATCH_UP_SECONDS = 15
 _WAITS = (Timer.START, Timer.EARLY_EXIT, Timer.DRAIN, Timer.CONFIRM)
@@ -34,6 +44,9 @@ def step(spec: JobSpec, job: Job, event: Event, now: float) -> Step:
             if event.reason != job.reason:
                 draft.set(reason=event.reason)
                 draft.announce(f"waiting: {event.reason}")
+        case Stalled() if job.phase is Phase.RUNNING and event.attempt == job.attempt:
+            failure = Failure(event.task, job.attempt, Fault.JOB, event.reason, event.detail)
+            gang.fail(draft, job.tasks[event.task], failure)
         case Caution() if event.text not in job.warnings:
             draft.warn(event.text)
         case Abort():

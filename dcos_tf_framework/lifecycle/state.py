@@ -81,6 +81,7 @@ class Mark(Enum):
 
     UNPLACED = "unplaced"
     UNREADY = "unready"
+    UNCHECKED = "unchecked"
     ACTIVE = "active"
     WORKING = "working"
     UNDECIDED = "undecided"
@@ -103,6 +104,10 @@ class Task:
     gentle: bool = False
     """Whether stopping it starts with SIGTERM."""
     finished: bool = False
+    checked: bool = False
+    """Whether it has reached its peers in the current round of checks."""
+    trouble: str = ""
+    """Why it has not."""
     misfires: int = 0
     """Failures that the job's budget does not see: since the task last ran, or of a watcher."""
     host: str | None = None
@@ -121,6 +126,7 @@ class Task:
         holds = {
             Mark.UNPLACED: self.state is TaskState.PENDING,
             Mark.UNREADY: self.state is not TaskState.READY,
+            Mark.UNCHECKED: not self.checked,
             Mark.ACTIVE: self.state in ACTIVE,
             Mark.WORKING: self.state is TaskState.RUNNING and self.duty is not Duty.SERVES,
             Mark.UNDECIDED: self.duty is Duty.DECIDES and not self.finished,
@@ -139,6 +145,7 @@ class Failure:
     """The traceback, or the task's last lines."""
     echo: bool = False
     """It looks like the result of another task's failure."""
+    host: str | None = field(default=None, compare=False)
     time: float = field(default=0, compare=False)
 
 
@@ -154,6 +161,10 @@ class Job:
     attempt: int = 1
     epoch: int = 0
     """Rises when a process cannot be confirmed dead. Every task then moves to a new port."""
+    checking: bool = False
+    """Whether the gang, being ready, is checking that it can reach itself."""
+    round: int = 0
+    """Counts those checks. One begins anew whenever a task has been replaced."""
     restarts: int = 0
     losses: int = 0
     cause: Failure | None = None

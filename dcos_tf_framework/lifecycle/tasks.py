@@ -3,7 +3,18 @@
 from ..spec.job import Duty
 from . import gang
 from .draft import Draft
-from .events import Broken, Exited, Finished, Gone, Leaving, Placed, Ready, Started, TaskEvent
+from .events import (
+    Broken,
+    Checked,
+    Exited,
+    Finished,
+    Gone,
+    Leaving,
+    Placed,
+    Ready,
+    Started,
+    TaskEvent,
+)
 from .state import ACTIVE, Failure, Fault, Phase, Task, TaskState, Timer
 
 
@@ -21,6 +32,8 @@ def apply(draft: Draft, event: TaskEvent) -> None:
             draft.update(task, state=state, host=event.host)
         case Ready():
             _ready(draft, task, event)
+        case Checked():
+            _checked(draft, task, event)
         case Started():
             draft.update(task, pid=event.pid)
         case Finished():
@@ -46,6 +59,15 @@ def _ready(draft: Draft, task: Task, event: Ready) -> None:
         elif draft.job.phase is Phase.HALTING and task.state not in ACTIVE:
             # It has moved to its new port while peers are still ending, and says so only once.
             draft.update(task, address=event.address, epoch=event.epoch)
+
+
+def _checked(draft: Draft, task: Task, event: Checked) -> None:
+    job = draft.job
+    if job.checking and event.round == job.round and task.in_gang and not task.checked:
+        if event.trouble and event.trouble != task.trouble:
+            draft.set(reason=f"{task.name} {event.trouble}")
+            draft.announce(f"waiting: {draft.job.reason}")
+        draft.update(task, checked=not event.trouble, trouble=event.trouble)
 
 
 def _finished(draft: Draft, task: Task) -> None:

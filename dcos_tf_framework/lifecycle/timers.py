@@ -20,6 +20,12 @@ def fire(draft: Draft, timer: Timer) -> None:
             gang.conclude(
                 draft, Verdict.FAILED, f"the deadline of {policy.deadline:g} s has passed"
             )
+        case Timer.START if draft.job.checking:
+            stuck = [task for task in draft.gang() if not task.checked]
+            troubles = [f"{task.name} {task.trouble}" for task in stuck if task.trouble]
+            reason = "; ".join(troubles[:3]) or f"{names(stuck)} did not reach the peers"
+            limit = f"still, after {policy.start_timeout:g} s (start_timeout)"
+            gang.conclude(draft, Verdict.FAILED, f"{reason}: {limit}")
         case Timer.START:
             late = names(task for task in draft.gang() if task.state is not TaskState.READY)
             reason = f"{late} did not get ready in {policy.start_timeout:g} s (start_timeout)"

@@ -8,12 +8,14 @@ from ..lifecycle import events
 from ..lifecycle.actions import Command, command_for
 from ..lifecycle.state import Job
 from ..spec.job import Duty
+from . import acquaintances
 from .records import Run
 from .storage import remote
 
 _NONE = type(None)
 _REPORTS: dict[str, tuple[type[events.TaskEvent], dict[str, type | tuple[type, ...]]]] = {
     "ready": (events.Ready, {"epoch": int, "address": (str, _NONE)}),
+    "checked": (events.Checked, {"round": int, "trouble": str}),
     "started": (events.Started, {"attempt": int, "pid": int}),
     "finished": (events.Finished, {"attempt": int}),
     "leaving": (events.Leaving, {}),
@@ -91,7 +93,8 @@ class Orders:
 
     def __init__(self, run: Run) -> None:
         self._spec = run.spec
-        self._attempt = 0
+        self._attempt = self._round = 0
+        self._peers: dict[str, dict[str, str]] = {}
         self._cluster: dict[str, list[str]] = {}
 
     def led(self, job: Job) -> bool:
@@ -100,6 +103,10 @@ class Orders:
 
     def of(self, job: Job, name: str, launch: int) -> Order:
         command, attempt = command_for(job, name, launch)
+        if command is Command.CHECK:
+            if self._round != job.round:
+                self._round, self._peers = job.round, acquaintances.of(self._spec, job)
+            return Order(command.value, attempt, 0, {}, round=job.round, peers=self._peers[name])
         if command is not Command.RUN or not self._spec.tasks[name].in_gang:
             # The epoch is left out where it means nothing, so that its rise wakes nobody.
             waits = command is Command.WAIT

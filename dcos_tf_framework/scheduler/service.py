@@ -1,5 +1,6 @@
 """Puts a scheduler together for the run that a job's home holds."""
 
+import asyncio
 import contextlib
 import logging
 import logging.handlers
@@ -15,6 +16,7 @@ from . import bundle
 from .api import routes, server
 from .api.base import Shared
 from .api.uploads import Uploads
+from .api.watchdog import Watchdog
 from .core import Scheduler
 from .home import Home, write_private
 from .logs import LogWriter
@@ -75,6 +77,7 @@ class Service:
             scheduler.on_publish = lambda *news: api.call_soon_threadsafe(shared.wake, *news)
             scheduler.call(lambda: scheduler.after_store(on_ready))
             scheduler.call(self._watch_home)
+            asyncio.run_coroutine_threadsafe(Watchdog(shared).watch(), api)
             scheduler.serve(plan, front.stays)
 
     def _watch_home(self) -> None:

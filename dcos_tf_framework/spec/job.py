@@ -61,6 +61,7 @@ class TaskSpec:
 class Policy:
     max_restarts: int
     start_timeout: float
+    stall_timeout: float
     deadline: float
     drain_timeout: float
     kill_grace: float

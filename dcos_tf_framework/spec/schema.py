@@ -143,7 +143,7 @@ _SERVICE = _section(
         "`task` restarts only a failed worker, unless it leads.", "gang", enum=["gang", "task"]
     ),
     start_timeout=_seconds(600, "Seconds from placement until every task is ready. 0 is off."),
-    stall_timeout=_seconds(0, "Seconds without progress. 0 is off."),
+    stall_timeout=_seconds(0, "Seconds without progress that count as a failure. 0 is off."),
     deadline=_seconds(0, "Seconds for the whole run. 0 is off."),
     drain_timeout=_seconds(30, "Seconds that other tasks get once the job has succeeded."),
     kill_grace=_seconds(30, "Seconds from SIGTERM to SIGKILL."),

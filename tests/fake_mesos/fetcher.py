@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import requests
 
-from namespace import is_isolated
+from namespace import is_inside
 
 _TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tbz2", ".tar.bz2", ".txz", ".tar.xz")
 FAILURES = (OSError, EOFError, ValueError, tarfile.TarError, zipfile.BadZipFile)
@@ -39,7 +39,7 @@ def fetch(uri, sandbox):
 
 def _download(url):
     host = urlsplit(url).hostname or ""
-    if not (is_isolated() or re.fullmatch(r"localhost|127(\.\d+){3}", host)):
+    if not (is_inside() or re.fullmatch(r"localhost|127(\.\d+){3}", host)):
         raise ValueError("the fake fetches from loopback only")
     with requests.Session() as session:
         session.trust_env = False

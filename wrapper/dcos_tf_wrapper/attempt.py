@@ -11,8 +11,9 @@ import time
 from typing import Any, Callable
 
 from .channel import Channel
+from .memory import MemoryWatch
 from .outbox import Outbox
-from .output import Lines, Masker
+from .workspace import Workspace
 
 _LINGER = 5
 """Seconds that a process which has failed may take over its exit handlers."""
@@ -28,13 +29,18 @@ class Attempt:
         keeper: Channel,
         request: dict[str, Any],
         outbox: Outbox,
-        mask: Masker,
-        lines: Lines,
+        workspace: Workspace,
         on_end: Callable[[dict[str, Any]], None],
     ) -> None:
         self.number = number
-        self._keeper, self._outbox, self._mask, self._on_end = keeper, outbox, mask, on_end
-        self._lines = lines
+        self._keeper, self._outbox, self._on_end = keeper, outbox, on_end
+        self._mask, self._lines, self._vitals = (
+            workspace.mask,
+            workspace.new_lines(),
+            workspace.vitals,
+        )
+        self._memory = MemoryWatch()
+        self._stacks_lock = threading.Lock()
         self._lock = threading.Lock()
         self._sent: set[int] = set()
         self._prompted = self._over = False
@@ -56,6 +62,15 @@ class Attempt:
     def kill(self) -> None:
         self._prompted = True
         self._signal(signal.SIGKILL)
+
+    def stacks(self) -> str:
+        with self._stacks_lock:
+            return self._vitals.stacks(self._nudge)
+
+    def _nudge(self, number: int) -> None:
+        with self._lock:
+            if not self._over:
+                self._keeper.send({"signal": number})
 
     def _signal(self, number: int) -> bool:
         with self._lock:
@@ -80,6 +95,8 @@ class Attempt:
                 if message["kind"] == "failed":
                     self._failure = {**message, "time": time.monotonic()}
                     self._kill_in(_LINGER)
+                elif message["kind"] == "caution":
+                    self._outbox.report("caution", text=message["text"])
                 elif message["kind"] == "finished" and not self._prompted:
                     # A `main` that returns because it was asked to stop has not done its work.
                     self._outbox.report("finished", attempt=self.number)
@@ -108,12 +125,13 @@ class Attempt:
             # It failed by itself, even if it was also killed on its way out.
             code = failure["code"]
         own_signal = code < 0 and -code not in self._sent
+        starved = self._memory.verdict() if own_signal and code == -signal.SIGKILL else ""
         asked = signal.SIGTERM in self._sent
         return {
             "attempt": self.number,
             "code": code,
             "prompted": self._prompted and (asked or not (failure or own_signal or code >= 0)),
-            "reason": self._mask(failure.get("reason") or describe(code))[:500],
+            "reason": self._mask(failure.get("reason") or starved or describe(code))[:500],
             "detail": self._mask(failure.get("detail") or self._lines.tail)[-_MAX_DETAIL:],
             "fatal": failure.get("fatal", False),
             "echo": failure.get("echo", False),

@@ -7,6 +7,7 @@ import re
 import traceback
 from typing import Any
 
+from . import hints
 from .errors import Unusable
 
 _PROGRAM = os.path.dirname(os.path.dirname(__file__))
@@ -27,11 +28,12 @@ def explain(error: BaseException) -> dict[str, Any]:
     if isinstance(error, Unusable):
         return {"code": 1, "reason": str(error), "detail": "", "fatal": True}
     kind, text = type(error), _first_line(error)
+    hint = hints.for_error(error)
     return {
         "code": 1,
         "reason": f"raised {kind.__name__}" + (f": {text}" if text else ""),
-        "detail": _traceback(error),
-        "fatal": isinstance(error, (ImportError, SyntaxError)),
+        "detail": _traceback(error) + (f"\nhint: {hint}" if hint else ""),
+        "fatal": bool(hint) or isinstance(error, (ImportError, SyntaxError)),
         "echo": kind.__module__.startswith("tensorflow") and kind.__name__ in _ECHOES,
     }
 

@@ -6,7 +6,7 @@ Orders say what should be true now, so one that is lost or repeated does no harm
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Mapping, Sequence, TypeVar
 
 VERSION = 1
@@ -84,12 +84,15 @@ class Assignment:
 @dataclass(frozen=True)
 class Order:
     command: str
-    """wait, run, stop, kill or exit."""
+    """wait, check, run, stop, kill or exit."""
     attempt: int
     epoch: int
     cluster: dict[str, list[str]]
     led: bool = False
     """Whether the leader has made `log_dir` ready."""
+    round: int = 0
+    peers: dict[str, str] = field(default_factory=dict)
+    """The addresses to check in that round, by task."""
     errands: Sequence[dict[str, Any]] = ()
     """What to do beside the job. Each has an `id`, by which it is done only once, and a `kind`."""
 
@@ -97,10 +100,10 @@ class Order:
     def tag(self) -> str:
         """Differs between any two orders that a wrapper must tell apart."""
         errands = "".join(f".{errand['id']}" for errand in self.errands)
-        return f"{self.command}.{self.attempt}.{self.epoch}.{self.led:d}{errands}"
+        return f"{self.command}.{self.attempt}.{self.epoch}.{self.led:d}.{self.round}{errands}"
 
 
 def build(kind: type[T], message: Mapping[str, Any]) -> T:
     """Make a dataclass from a message, ignoring what a later release may have added."""
-    known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    known = {each.name for each in fields(kind)}  # type: ignore[arg-type]
     return kind(**{key: value for key, value in message.items() if key in known})

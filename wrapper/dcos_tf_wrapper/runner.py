@@ -6,6 +6,7 @@ import contextlib
 import faulthandler
 import importlib
 import importlib.util
+import json
 import os
 import signal
 import sys
@@ -15,10 +16,12 @@ import types
 from pathlib import Path
 from typing import Any, Callable, NoReturn
 
-from . import failures, ports, tensorboard_task, tensorflow_api
+from . import failures, hints, ports, tensorboard_task, tensorflow_api
 from .channel import Channel
+from .errors import Unusable
 from .protocol import Assignment
 from .storage import chores
+from .vitals import Vitals
 
 _replaced: list[types.ModuleType] = []
 
@@ -68,7 +71,10 @@ class _Runner:
 
     def _job(self) -> None:
         sys.path.insert(0, str(Path(self._request["code"], self._entry.path)))
-        tensorflow_api.after_import(tensorflow_api.keep_sigterm)
+        vitals = Vitals(Path(self._request["work"]))
+        vitals.offer_stacks()
+        tensorflow_api.after_import(vitals.count_calls)
+        tensorflow_api.after_import(lambda: tensorflow_api.watch_all_reduce(self._on_all_reduce))
         if self._assignment.tf_compat_v1:
             tensorflow_api.alias_v1()
         if self._entry.parameters is None:
@@ -78,6 +84,14 @@ class _Runner:
             _serve()
         else:
             self._function(self._entry.parameters)
+
+    def _on_all_reduce(self) -> None:
+        if "ps" not in json.loads(os.environ.get("TF_CONFIG", "{}")).get("cluster", ()):
+            return
+        if self._entry.parameters is not None:
+            raise Unusable(f"would hang, since {hints.ALL_REDUCE_WITH_PS}")
+        # A script also runs on the parameter servers, and may do something of its own there.
+        self._news.send({"kind": "caution", "text": hints.ALL_REDUCE_WITH_PS})
 
     def _become_the_job(self) -> None:
         """Leave nothing by which a fork of the warm parent differs from a new process."""

@@ -16,12 +16,13 @@ import traceback
 from functools import partial
 from typing import Any, Callable, NamedTuple
 
-from . import errands, protocol
+from . import protocol
 from .attempt import Attempt
+from .door import Door
+from .errands import Errands
 from .errors import Unusable
 from .link import Disowned, Link
 from .outbox import Outbox
-from .ports import HeldPort
 from .protocol import Assignment, Order
 from .settings import Settings
 from .spawner import Spawner
@@ -33,6 +34,7 @@ class _Prepared(NamedTuple):
     workspace: Workspace
     spawner: Spawner
     caretaker: Caretaker
+    errands: Errands
 
 
 class Supervisor:
@@ -43,8 +45,7 @@ class Supervisor:
         self._calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._order: Order | None = None
         self._prepared: _Prepared | None = None
-        self._port: HeldPort | None = None
-        self._ready_epoch: int | None = None
+        self._door = Door(settings, self._outbox)
         self._attempt: Attempt | None = None
         self._last_attempt = 0
         self._exit_code: int | None = None
@@ -102,7 +103,8 @@ class Supervisor:
                 reason, detail = map(workspace.mask, (repr(error), traceback.format_exc()))
                 self._outbox.report("broken", reason=reason, detail=detail)
             else:
-                prepared = _Prepared(workspace, spawner, caretaker)
+                errands = Errands(workspace, caretaker, self._link)
+                prepared = _Prepared(workspace, spawner, caretaker, errands)
                 self._calls.put(partial(setattr, self, "_prepared", prepared))
 
     def _obey(self, order: Order) -> None:
@@ -111,8 +113,8 @@ class Supervisor:
         for errand in order.errands:
             if self._prepared and errand["id"] not in self._errands:
                 self._errands.add(errand["id"])
-                arguments = errand, self._prepared.workspace, self._link
-                threading.Thread(target=errands.run, args=arguments, daemon=True).start()
+                arguments = self._prepared.errands, errand
+                threading.Thread(target=self._run_errand, args=arguments, daemon=True).start()
         if self._attempt:
             if order.command == "stop" and order.attempt == self._attempt.number:
                 self._attempt.stop(self._grace())
@@ -120,7 +122,10 @@ class Supervisor:
                 self._attempt.kill()
         elif self._exit_code is None and self._prepared:
             if order.command == "wait":
-                self._get_ready(self._prepared.workspace.assignment, order.epoch)
+                host = self._settings.host or self._link.own_address
+                self._door.get_ready(self._prepared.workspace.assignment, order, host)
+            elif order.command == "check":
+                self._door.check(order)
             elif order.attempt > self._last_attempt:
                 self._last_attempt = order.attempt
                 if order.command == "run":
@@ -128,24 +133,13 @@ class Supervisor:
                 else:
                     self._outbox.report("exited", attempt=order.attempt, code=None, prompted=True)
 
-    def _get_ready(self, assignment: Assignment, epoch: int) -> None:
-        if epoch == self._ready_epoch:
-            return
-        self._ready_epoch = epoch
-        old, assigned = self._port, self._settings.port
-        if old and assignment.tf_job:
-            # A process of an earlier attempt may live on somewhere, and knows the old port.
-            self._port = HeldPort(0)
-            old.close()
-        elif not old and assignment.port is not None:
-            unspoilt = epoch == 0 or not assignment.tf_job
-            self._port = HeldPort(assigned or assignment.port * unspoilt, bool(assigned))
-        host = self._settings.host or self._link.own_address
-        address = f"{host}:{self._port.number}" if self._port else None
-        self._outbox.report("ready", epoch=epoch, address=address)
+    def _run_errand(self, errands: Errands, errand: dict[str, Any]) -> None:
+        value = errands.run(errand, self._attempt, self._door.port)
+        self._outbox.report("answer", id=errand["id"], value=value)
 
     def _start(self, prepared: _Prepared, order: Order) -> None:
-        workspace, spawner, caretaker = prepared
+        workspace, spawner, caretaker, _ = prepared
+        self._door.hand_over()
         workspace.attempt = order.attempt
 
         def on_end(ending: dict[str, Any]) -> None:
@@ -158,7 +152,8 @@ class Supervisor:
                 self._calls.put(partial(self._ended, ending))
 
         try:
-            request = workspace.request(order, self._port.number if self._port else None)
+            request = workspace.request(order, self._door.port)
+            workspace.vitals.reset()
             keeper = spawner.keeper()
         except (Unusable, OSError) as error:
             reason, fatal = f"cannot start: {error}", isinstance(error, Unusable)
@@ -166,15 +161,7 @@ class Supervisor:
                 "exited", attempt=order.attempt, code=None, reason=reason, fatal=fatal
             )
             return
-        self._attempt = Attempt(
-            order.attempt,
-            keeper,
-            request,
-            self._outbox,
-            workspace.mask,
-            workspace.new_lines(),
-            on_end,
-        )
+        self._attempt = Attempt(order.attempt, keeper, request, self._outbox, workspace, on_end)
 
     def _ended(self, ending: dict[str, Any]) -> None:
         if self._signalled:

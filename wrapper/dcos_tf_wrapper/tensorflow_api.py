@@ -57,14 +57,15 @@ class _Finder:
         return spec
 
 
-def keep_sigterm() -> None:
-    """Undo the native handler with which all-reduce workers log SIGTERM and train on."""
+def watch_all_reduce(before: Callable[[], None]) -> None:
+    """Call back as it is set up, and then undo the handler that would only log a SIGTERM."""
     native: Any = sys.modules.get("tensorflow.python.pywrap_tfe")
     original = getattr(native, "TFE_EnableCollectiveOps", None)
     if original is None:
         return
 
     def enable(*args: Any) -> None:
+        before()
         original(*args)
         # Python still knows the handler from before. Only the main thread may set it.
         with contextlib.suppress(ValueError, TypeError):

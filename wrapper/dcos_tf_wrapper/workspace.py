@@ -20,6 +20,7 @@ from .protocol import Assignment, Order
 from .settings import Settings
 from .spawner import Spawner
 from .storage.access import Access
+from .vitals import Vitals
 
 
 def sha256_of(path: Path) -> str:
@@ -42,6 +43,7 @@ class Workspace:
         secrets = [os.environ.get(name, "") for name in assignment.secret_env]
         self.mask = Masker([*secrets, *self._access.secrets()])
         self.lines = self.new_lines()
+        self.vitals = Vitals(settings.work)
         self._code = settings.work / "job"
         self._env = environment.for_task(assignment, os.environ)
         self._own_env: dict[str, str] = {}
@@ -73,6 +75,7 @@ class Workspace:
             "args": environment.arguments(assignment, order),
             "cluster": order.cluster,
             "code": str(self._code),
+            "work": str(self._settings.work),
             "host": self._settings.host,
             "port": port,
         }

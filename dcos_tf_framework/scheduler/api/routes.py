@@ -38,6 +38,7 @@ def for_scheduler(wrapper: bytes, shared: Shared) -> list[Route]:
         f"{_TASK}/reports": tasks.Reports,
         "/v1/status": users.Status,
         "/v1/logs": users.Logs,
+        "/v1/stacks": users.Stacks,
         "/v1/stop": users.Stop,
         "/v1/files": users.Files,
         ".*": NotFound,

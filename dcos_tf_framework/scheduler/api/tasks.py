@@ -82,19 +82,23 @@ class Reports(TaskHandler):
             events = [
                 messages.event_of(report, task, self.launch)
                 for report in reports
-                if report["kind"] != "output"
+                if report["kind"] not in ("output", "answer")
             ]
             output = [
                 (int(report["seq"]), int(report["attempt"]), str(report["text"]))
                 for report in reports
                 if report["kind"] == "output"
             ]
+            answers = {str(r["id"]): r["value"] for r in reports if r["kind"] == "answer"}
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise Refusal(400, f"a report is malformed: {error!r}") from None
         for number, attempt, text in output:
             if number > last and attempt > 0:
                 self.shared.logs.append(task, attempt, text)
                 self.shared.last_report[key] = number
+        for id, value in answers.items():
+            if (awaited := self.shared.answers.get((task, id))) and not awaited.done():
+                awaited.set_result(value)
 
         def apply() -> None:
             for event in events:

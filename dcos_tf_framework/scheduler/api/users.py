@@ -3,15 +3,13 @@
 import asyncio
 import contextlib
 import json
-import uuid
 from dataclasses import astuple
 
 from ...lifecycle.events import Cancel
 from .. import status
 from ..logs import LogReader
-from .base import Handler, Refusal
+from .base import ERRAND_SECONDS, Handler, Refusal
 
-_ERRAND_SECONDS = 30
 _PAGE_BYTES = 1 << 20
 
 
@@ -55,17 +53,20 @@ class Files(UserHandler):
         if path.startswith("/") or ".." in path.split("/"):
             raise Refusal(400, "the path leaves log_dir")
         upload = self.shared.uploads.expect()
-        errand = {"id": uuid.uuid4().hex, "kind": "export", "path": path, "token": upload.token}
-        errands = self.shared.errands.setdefault(task, [])
-        errands.append(errand)
-        self.shared.notify(task)
         try:
-            with contextlib.suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(upload.begun.wait(), _ERRAND_SECONDS)
+            with (
+                self.shared.errand(task, "export", path=path, token=upload.token),
+                contextlib.suppress(asyncio.TimeoutError),
+            ):
+                await asyncio.wait_for(upload.begun.wait(), ERRAND_SECONDS)
                 await upload.ended.wait()
             if not upload.whole:
                 raise Refusal(502, f"{task} did not send its files; its log may say why")
             await self.send_file(upload.file)
         finally:
-            errands.remove(errand)
             self.shared.uploads.discard(upload)
+
+
+class Stacks(UserHandler):
+    async def get(self) -> None:
+        self.write({"stacks": await self.shared.stacks()})

@@ -6,6 +6,7 @@ import contextlib
 import os
 import socket
 import threading
+import time
 from typing import Any
 
 from ..channel import Channel
@@ -40,11 +41,18 @@ class Caretaker:
             except (Unusable, OSError) as error:
                 self._workspace.say(f"[dcos-tf] the checkpoints were not verified: {error}\n")
 
-    def _do(self, chore: str, seconds: float | None) -> None:
+    def seconds_since_last_write(self) -> float | None:
+        with contextlib.suppress(Unusable, OSError):
+            return float(time.time() - self._result(chores.WRITES, MEND_SECONDS)["newest"])
+        return None
+
+    def _result(self, chore: str, seconds: float | None) -> dict[str, Any]:
         if "://" in self._assignment.log_dir:
-            result = self._in_a_process(chore, seconds)
-        else:
-            result = chores.do(chore, self._assignment)
+            return self._in_a_process(chore, seconds)
+        return chores.do(chore, self._assignment)
+
+    def _do(self, chore: str, seconds: float | None) -> None:
+        result = self._result(chore, seconds)
         for note in result["notes"]:
             self._workspace.say(f"[dcos-tf] {note}\n")
         for warning in result["warnings"]:

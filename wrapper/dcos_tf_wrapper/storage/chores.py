@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import time
+from collections import deque
 from typing import Any
 
 from .. import tensorflow_api
@@ -13,9 +16,11 @@ from .files import Files, Plain, ThroughTensorFlow
 PREPARE = "prepare"
 JOIN = "join"
 MEND = "mend"
+WRITES = "writes"
+_SCAN_SECONDS = 10
 
 
-def do(chore: str, assignment: Assignment) -> dict[str, list[str]]:
+def do(chore: str, assignment: Assignment) -> dict[str, Any]:
     """For a URL this uses TensorFlow, and so must run in a process of its own."""
     if "://" not in assignment.log_dir:
         try:
@@ -31,8 +36,10 @@ def do(chore: str, assignment: Assignment) -> dict[str, list[str]]:
         raise Unusable(_explain(tf, assignment.log_dir, error)) from None
 
 
-def _do(chore: str, assignment: Assignment, files: Files) -> dict[str, list[str]]:
+def _do(chore: str, assignment: Assignment, files: Files) -> dict[str, Any]:
     folder = assignment.log_dir.rstrip("/") or "/"
+    if chore == WRITES:
+        return {"newest": _newest_write(files, folder)}
     notes: list[str] = []
     warnings: list[str] = []
     if chore == JOIN:
@@ -47,6 +54,20 @@ def _do(chore: str, assignment: Assignment, files: Files) -> dict[str, list[str]
     if chore in (PREPARE, MEND):
         warnings += checkpoints.mend(files, folder)
     return {"notes": notes, "warnings": warnings}
+
+
+def _newest_write(files: Files, folder: str) -> float:
+    """Breadth first and last names first, as a large tree is not seen to its end."""
+    newest, waiting, deadline = 0.0, deque([folder]), time.monotonic() + _SCAN_SECONDS
+    while waiting and time.monotonic() < deadline:
+        path = waiting.popleft()
+        # The job may delete any file at any time, and each filesystem has its own error for that.
+        with contextlib.suppress(Exception):
+            newest = max(newest, files.modified(path))
+            if files.is_folder(path):
+                names = sorted(files.children(path), reverse=True)
+                waiting += (f"{path}/{name}" for name in names if not name.startswith("."))
+    return newest
 
 
 def _explain(tf: Any, url: str, error: Any) -> str:

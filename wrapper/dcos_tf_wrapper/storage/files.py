@@ -11,6 +11,7 @@ class Plain:
     exists = staticmethod(os.path.lexists)
     is_folder = staticmethod(os.path.isdir)
     size = staticmethod(os.path.getsize)
+    modified = staticmethod(os.path.getmtime)
     children = staticmethod(os.listdir)
     rename = staticmethod(os.replace)
 
@@ -38,6 +39,9 @@ class ThroughTensorFlow:
 
     def size(self, path: str) -> int:
         return int(self._gfile.stat(path).length)
+
+    def modified(self, path: str) -> float:
+        return float(self._gfile.stat(path).mtime_nsec / 1e9)
 
     def children(self, path: str) -> list[str]:
         return [name.rstrip("/") for name in self._gfile.listdir(path) if name.rstrip("/")]

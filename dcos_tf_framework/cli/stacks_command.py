@@ -1,0 +1,22 @@
+import click
+
+from ..client.jobs import require_task
+from ..spec.errors import Problem
+from . import arguments, display
+
+
+@click.command("stacks")
+@click.argument("name")
+@click.argument("task", required=False)
+@arguments.by_url
+def command(name: str, task: str | None, **way: str) -> None:
+    """Show where each running task is in its Python code. The job goes on.
+
+    Example: dcos-tf stacks mnist worker-0
+    """
+    job = arguments.job_named(name, **way)
+    require_task(name, task, job.task_names())
+    stacks = {key: text for key, text in job.stacks().items() if task in (None, key)}
+    if not stacks:
+        raise Problem(f"{task or 'no task'} of {name} is {'not ' * bool(task)}running")
+    click.echo(display.plain("\n\n".join(f"=== {key}\n{text}" for key, text in stacks.items())))

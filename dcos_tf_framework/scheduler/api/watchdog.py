@@ -1,0 +1,94 @@
+"""Notices a running job that makes no progress. It asks only when one could be overdue."""
+
+import asyncio
+import contextlib
+import time
+from functools import partial
+
+from dcos_tf_wrapper.outbox import stamped
+
+from ...lifecycle import stalls
+from ...lifecycle.events import Caution, Event, Stalled
+from ...lifecycle.stalls import Pulse
+from ...lifecycle.state import Job, Phase, TaskState
+from .base import Shared
+
+_TICK = 0.25
+
+
+class Watchdog:
+    def __init__(self, shared: Shared) -> None:
+        self._shared, self._scheduler = shared, shared.scheduler
+        self._spec = shared.scheduler.current.spec
+        self._limit = self._spec.policy.stall_timeout or stalls.NOTICE_SECONDS
+        self._leader = next(iter(self._spec.tasks))
+
+    async def watch(self) -> None:
+        attempt, stall_due, ports_due = 0, 0.0, 0.0
+        patience = self._spec.policy.start_timeout or float("inf")
+        while True:
+            await asyncio.sleep(_TICK)
+            job, now = self._scheduler.published, time.monotonic()
+            if job.phase is not Phase.RUNNING:
+                continue
+            if job.attempt != attempt:
+                attempt, stall_due, ports_due = job.attempt, now + self._limit, now + patience
+            if now >= min(stall_due, ports_due):
+                pulses = await self._pulses(job)
+                if now >= ports_due:
+                    deaf = await self._check_ports(job, pulses)
+                    ports_due = time.monotonic() + (patience / 2 if deaf else float("inf"))
+                if now >= stall_due:
+                    stall_due = time.monotonic() + await self._check_progress(job, pulses)
+
+    async def _pulses(self, job: Job) -> dict[str, Pulse]:
+        running = [t.name for t in job.tasks.values() if t.in_gang and t.state is TaskState.RUNNING]
+        pulses = {}
+        for name, answer in (await self._shared.ask(sorted(running), "pulse")).items():
+            with contextlib.suppress(TypeError, KeyError, ValueError):
+                pulses[name] = Pulse(float(answer["idle"]), bool(answer["deaf"]))
+        return pulses
+
+    async def _check_ports(self, job: Job, pulses: dict[str, Pulse]) -> bool:
+        """Return whether there is reason to look again."""
+        if found := stalls.unserved(self._spec, job, pulses):
+            await self._stall(job, *found)
+        return not pulses or any(pulse.deaf for pulse in pulses.values())
+
+    async def _check_progress(self, job: Job, pulses: dict[str, Pulse]) -> float:
+        """Return the seconds until the job could next be overdue."""
+        idle = stalls.idle_seconds(self._spec, pulses)
+        if idle is None:
+            return self._limit / 4
+        if idle >= self._limit:
+            gang = [name for name, task in self._spec.tasks.items() if task.in_gang]
+            keepers = gang if self._scheduler.current.log_dir.private else [self._leader]
+            answers = await self._shared.ask(keepers, "writes")
+            idle = min([idle, *(a for a in answers.values() if isinstance(a, float))])
+        if idle < self._limit:
+            return self._limit - max(idle, 0)
+
+        what = (
+            f"no TensorFlow call has ended and nothing was written to log_dir in {self._limit:g} s"
+        )
+        if self._spec.policy.stall_timeout:
+            await self._stall(job, self._leader, f"the job has stalled: {what} (stall_timeout)")
+        else:
+            await self._save_stacks(job)
+            self._emit(Caution(f"{what}; each task's log has its stacks"))
+        return self._limit
+
+    async def _stall(self, job: Job, task: str, reason: str) -> None:
+        stacks = await self._save_stacks(job)
+        detail = f"{task} was here; each task's log has its stacks:\n{stacks.get(task, '')[-7000:]}"
+        self._emit(Stalled(job.attempt, task, reason, detail))
+
+    async def _save_stacks(self, job: Job) -> dict[str, str]:
+        stacks = await self._shared.stacks()
+        for name, text in stacks.items():
+            lines = stamped(f"[dcos-tf] the stacks of {name}:\n{text}\n")
+            self._shared.logs.append(name, job.tasks[name].attempt, lines)
+        return stacks
+
+    def _emit(self, event: Event) -> None:
+        self._scheduler.call(partial(self._scheduler.emit, event))
