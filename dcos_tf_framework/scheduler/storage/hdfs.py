@@ -3,6 +3,7 @@
 import os
 import posixpath
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -114,7 +115,13 @@ class Hdfs:
             site = self._site(url)
             tokens = self._tokens_for(site)
             cluster = Cluster(list(site.urls), self._user, tokens.current() if tokens else None)
-        return Files(Retries(cluster, PATIENCE))
+
+        def pause(seconds: float, _: Failure) -> None:
+            time.sleep(seconds)
+            with self._lock:  # A long copy may outlast a token.
+                cluster.token = tokens.current() if tokens else None
+
+        return Files(Retries(cluster, PATIENCE, pause))
 
     def _site(self, url: str) -> Site:
         if self._sites is None:
