@@ -7,10 +7,14 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.examples
 	$(BIN)/dcos-tf run examples/mnist.json --fresh
 
-# Status 3 says that an older Python cannot be had; the tests that need it then skip.
+# Status 3 says that an older Python or HDFS cannot be had; the tests that need it then skip.
 test: $(VENV)/.test
 	tests/tools/tf1-python.sh .cache/tf1 || [ $$? -eq 3 ]
 	tests/tools/pymesos-python.sh .cache/py310 || [ $$? -eq 3 ]
+	tests/tools/dcos-cli.sh .cache/dcos || [ $$? -eq 3 ]
+	tests/tools/old-python.sh 3.10 .cache/stock310 || [ $$? -eq 3 ]
+	tests/tools/tf2-python.sh .cache/tf2 || [ $$? -eq 3 ]
+	PYTHON=$(BIN)/python tests/tools/hdfs-jars.sh .cache/hdfs || [ $$? -eq 3 ]
 	$(BIN)/pytest -n 2 $(ARGS)
 
 lint: $(VENV)/.lint
@@ -23,7 +27,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 # tf-keras asks for the GPU build of TensorFlow by name, and needs nothing else.
-$(VENV)/.examples: setup.cfg | $(BIN)/pip
+$(VENV)/.examples: setup.cfg setup.py $(wildcard wrapper/*/hdfs/plugin/*.[ch]) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[examples]'
 	$(BIN)/pip install --quiet --no-deps 'tf-keras==2.21.*'
 	touch $@

@@ -12,6 +12,6 @@ fi
 
 if [ ! -e "$dir/.complete" ]; then
     "$dir/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
-        tensorflow-cpu==2.11.1
+        tensorflow-cpu==2.11.0
     touch "$dir/.complete"
 fi

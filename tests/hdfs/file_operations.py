@@ -1,0 +1,152 @@
+"""A job that checks TensorFlow's file operations on `log_dir`. It runs on Python 3.7 too."""
+
+import os
+import random
+import sys
+
+import numpy as np
+import tensorflow as tf
+
+gfile, errors = tf.io.gfile, tf.errors
+ROOT = os.environ["DCOS_TF_LOG_DIR"]
+
+
+def write(name, data, mode="wb"):
+    with gfile.GFile(f"{ROOT}/{name}", mode) as file:
+        file.write(data)
+
+
+def read(name):
+    with gfile.GFile(f"{ROOT}/{name}", "rb") as file:
+        return file.read()
+
+
+def refused(kind, function, *arguments):
+    try:
+        function(*arguments)
+    except kind as error:
+        return error.message
+    raise AssertionError(f"{function.__name__}{arguments} did not raise {kind.__name__}")
+
+
+def small_files():
+    write("a/empty", b"")
+    write("a/text", b"first")
+    write("a/text", b"one")
+    write("a/text", b" two", "ab")
+    write("a/new", b"made by appending", "ab")
+    assert (read("a/empty"), read("a/text"), read("a/new")) == (
+        b"",
+        b"one two",
+        b"made by appending",
+    )
+    assert sorted(gfile.listdir(f"{ROOT}/a")) == ["empty", "new", "text"]
+    assert gfile.glob(f"{ROOT}/*/t*") == [f"{ROOT}/a/text"]
+    status = gfile.stat(f"{ROOT}/a/text")
+    assert (status.length, status.is_directory, gfile.isdir(f"{ROOT}/a")) == (7, False, True)
+    assert abs(status.mtime_nsec / 1e9 - float(tf.timestamp())) < 3600
+
+
+def odd_names():
+    names = ["with space", "año=2017", "a#LATEST", "what?", "a&b", "1+1", "100%", "%41", "a;b"]
+    for name in names:
+        write(f"odd/{name}/{name}", name.encode())
+        write(f"odd/{name}/{name}", b"!", "ab")
+        assert read(f"odd/{name}/{name}") == name.encode() + b"!", name
+    assert sorted(gfile.listdir(f"{ROOT}/odd")) == sorted(names)
+
+
+def moving_and_deleting():
+    write("m/old", b"old")
+    write("m/new", b"new")
+    refused(errors.AlreadyExistsError, gfile.rename, f"{ROOT}/m/new", f"{ROOT}/m/old")
+    gfile.rename(f"{ROOT}/m/new", f"{ROOT}/m/old", overwrite=True)
+    gfile.copy(f"{ROOT}/m/old", f"{ROOT}/m/copy")
+    gfile.rename(f"{ROOT}/m", f"{ROOT}/n")
+    assert (read("n/old"), read("n/copy"), gfile.exists(f"{ROOT}/m")) == (b"new", b"new", False)
+    refused(errors.FailedPreconditionError, gfile.remove, f"{ROOT}/n")
+    refused(errors.FailedPreconditionError, write, "n", b"over a folder")
+    refused(errors.FailedPreconditionError, gfile.GFile(f"{ROOT}/n", "rb").read, 1)
+    refused(errors.FailedPreconditionError, gfile.rename, f"{ROOT}/n/old", f"{ROOT}/n", True)
+    gfile.remove(f"{ROOT}/n/old")
+    assert gfile.listdir(f"{ROOT}/n") == ["copy"]
+    gfile.rmtree(f"{ROOT}/n")
+    for function in (gfile.remove, gfile.rmtree, gfile.stat, gfile.listdir):
+        refused(errors.NotFoundError, function, f"{ROOT}/n")
+    refused(errors.NotFoundError, gfile.rename, f"{ROOT}/n", f"{ROOT}/a/text", True)
+    assert f"{ROOT}/n" in refused(errors.NotFoundError, read, "n")
+    refused(errors.PermissionDeniedError, write, "../locked/file", b"")
+    refused(errors.InvalidArgumentError, write, "a:b", b"")
+
+
+def seeking():
+    data = os.urandom(70 << 20)  # More than two segments.
+    write("a,comma/large", data)  # Its parts cannot be joined, and are appended.
+    assert read("a,comma/large") == data
+    gfile.rmtree(f"{ROOT}/a,comma")
+    write("large", data)
+    assert read("large") == data
+    chance = random.Random(0)
+    with gfile.GFile(f"{ROOT}/large", "rb") as file:
+        for _ in range(30):
+            near = min(file.tell() + chance.randrange(1 << 20), len(data))
+            offset, size = (
+                chance.choice([near, chance.randrange(len(data))]),
+                chance.randrange(1 << 21),
+            )
+            file.seek(offset)
+            assert file.read(size) == data[offset : offset + size]
+    gfile.remove(f"{ROOT}/large")
+
+
+def following_a_file_as_it_grows():
+    with tf.io.TFRecordWriter(f"{ROOT}/growing") as writer:
+        writer.write(b"0")
+        writer.flush()
+        records = tf.compat.v1.io.tf_record_iterator(f"{ROOT}/growing")
+        for number in range(1, 4):
+            assert list(records) == [b"%d" % (number - 1)]
+            writer.write(b"%d" % number)
+            writer.flush()
+
+
+def datasets():
+    for shard in range(4):
+        with tf.io.TFRecordWriter(f"{ROOT}/data/{shard}") as writer:
+            for number in range(shard, 2000, 4):
+                writer.write(b"%1000d" % number)
+    files = tf.data.Dataset.list_files(f"{ROOT}/data/*")
+    records = tf.data.TFRecordDataset(files, num_parallel_reads=4)
+    assert sorted(map(int, records.as_numpy_iterator())) == list(range(2000))
+
+
+def checkpoints_and_models():
+    model = tf.Module()
+    model.weights = tf.Variable(np.arange(1e6))
+    model.total = tf.function(lambda: tf.reduce_sum(model.weights), input_signature=[])
+    manager = tf.train.CheckpointManager(tf.train.Checkpoint(m=model), f"{ROOT}/ckpt", 1)
+    for _ in range(2):
+        model.weights.assign_add(np.ones(10**6))
+        manager.save()
+    assert gfile.glob(f"{ROOT}/ckpt/*.index") == [f"{ROOT}/ckpt/ckpt-2.index"]
+    model.weights.assign(np.zeros(10**6))
+    manager.checkpoint.restore(tf.train.latest_checkpoint(f"{ROOT}/ckpt")).assert_consumed()
+    assert (model.weights.numpy() == np.arange(1e6) + 2).all()
+    tf.saved_model.save(model, f"{ROOT}/model")
+    assert tf.saved_model.load(f"{ROOT}/model").total() == model.total()
+
+
+def no_library_of_the_gateway_is_here():
+    assert "hdfs" not in sys.modules
+    assert not [folder for folder in sys.path if "gateway" in folder]
+
+
+small_files()
+odd_names()
+moving_and_deleting()
+seeking()
+following_a_file_as_it_grows()
+datasets()
+checkpoints_and_models()
+no_library_of_the_gateway_is_here()
+print(f"All is well on TensorFlow {tf.__version__}")
