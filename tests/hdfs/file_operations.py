@@ -133,7 +133,8 @@ def checkpoints_and_models():
     manager.checkpoint.restore(tf.train.latest_checkpoint(f"{ROOT}/ckpt")).assert_consumed()
     assert (model.weights.numpy() == np.arange(1e6) + 2).all()
     tf.saved_model.save(model, f"{ROOT}/model")
-    assert tf.saved_model.load(f"{ROOT}/model").total() == model.total()
+    loaded = tf.saved_model.load(f"{ROOT}/model")
+    assert loaded.total() == model.total()
 
 
 def no_library_of_the_gateway_is_here():
