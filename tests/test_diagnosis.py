@@ -34,20 +34,31 @@ def test_a_stalled_job_has_its_stacks_saved_restarts_and_at_last_fails(cli):
 def test_calls_and_writes_are_each_progress(cli, python):
     require(not PYTHONS[python] or PYTHONS[python].exists(), "there is no TensorFlow 1.15")
     source = """
-        import tensorflow as tf
+        import threading, tensorflow as tf
+
+        written, set_up = Path(os.environ["DCOS_TF_LOG_DIR"], "file"), threading.Event()
+
+        def write_meanwhile():
+            while not set_up.wait(0.1):
+                written.touch()
 
         def for_a_while(step):
+            step()
+            set_up.set()
             end = time.monotonic() + 6
             while time.monotonic() < end:
                 step()
                 time.sleep(0.1)
 
+        threading.Thread(target=write_meanwhile).start()
         with tf.Graph().as_default():
             session, one = tf.compat.v1.Session(), tf.constant(1)
+        function = tf.function(lambda: tf.constant(1) + 1)
+        function()
         for_a_while(lambda: session.run(one))
         if tf.__version__ > "2":
-            for_a_while(tf.function(lambda: tf.constant(1) + 1))
-            for_a_while(Path(os.environ["DCOS_TF_LOG_DIR"], "file").touch)
+            for_a_while(function)
+            for_a_while(written.touch)
         print("all done")
         block()
     """

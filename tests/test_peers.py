@@ -100,7 +100,7 @@ def test_only_the_right_task_of_this_run_and_attempt_will_do(there):
 @pytest.mark.parametrize("workers", [2, 11, 200])
 def test_checks_grow_with_the_job_and_reach_every_task_and_host(workers):
     play = Play(workers=workers, evaluator=1, reachable=False).start()
-    host = {name: "big" if n % 67 else f"small-{n}" for n, name in enumerate(play.spec.tasks)}
+    host = {name: "big" if n % 66 else f"small-{n}" for n, name in enumerate(play.spec.tasks)}
     for name in host:
         play.place(name, host=host[name])
     peers = acquaintances.of(play.spec, play.job)
