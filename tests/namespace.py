@@ -20,6 +20,11 @@ _MARK = "DCOS_TF_TEST_ISOLATED"
 _PREPARE = 'ip link set lo up && mount --bind "$0" /etc/hosts && exec "$@"'
 
 
+def is_inside():
+    """Whether this is such a namespace, even if the test has since added hosts of its own."""
+    return _MARK in os.environ
+
+
 def is_isolated():
     up = [name for name, state in psutil.net_if_stats().items() if state.isup]
     return _MARK in os.environ and up == ["lo"]

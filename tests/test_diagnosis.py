@@ -191,7 +191,7 @@ FIT = """
     ("source", "shape", "hint"),
     [
         ("import tensorflow as tf; tf.train.AdamOptimizer", {}, "set service.tf_compat_v1"),
-        ("from tensorflow.contrib import slim", {}, "tensorflow/tensorflow:1.15.5-py3"),
+        ("from tensorflow.contrib import slim", {}, "Python 3.7 and tensorflow==1.15.5"),
         ("import no_such_thing", {"warm_start": False}, "service.requirements"),
         (FIT, {"workers": 2}, "hint: Keras 3 cannot fit across workers"),
         (FIT, {"ps": 1}, "set parameter_server.count to 0"),

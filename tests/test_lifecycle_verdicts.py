@@ -171,6 +171,13 @@ def test_a_process_that_ends_well_because_it_was_told_to_has_not_succeeded():
     assert (play.job.verdict, play.job.attempt) == (None, 2)
 
 
+def test_an_attempt_that_lasts_ends_the_back_off():
+    play = Play(max_restarts=9).start()
+    for _ in range(5):
+        assert play.wait(30).exit(W0, 1).obey().command(W0) == "run"
+    assert play.exit(W0, 1).obey().command(W0) == "check"
+
+
 def test_restarts_back_off_and_stop_at_the_limit():
     play = Play(max_restarts=9).start()
     for attempt, pause in enumerate([0, 1, 2, 4, 8, 16, 32, 60, 60], 2):

@@ -9,6 +9,8 @@ from .state import ACTIVE, Failure, Fault, Mark, Phase, Task, TaskState, Timer, 
 CONFIRM_SECONDS = 30
 """How long a wrapper may take to confirm an ending, beyond any grace, before it counts as lost."""
 MAX_BACK_OFF = 60
+STEADY_SECONDS = 20
+"""A failure that comes this long after a restart begins a new streak."""
 CLEARLY_EARLIER = 0.25
 """Seconds by which the delays of two reports may differ."""
 
@@ -156,12 +158,14 @@ def _idle_state(draft: Draft, task: Task) -> TaskState:
 def _charge(draft: Draft, failure: Failure) -> None:
     job, policy = draft.job, draft.policy
     if failure.fault is Fault.JOB:
-        used, budget = job.restarts + 1, f"restart {job.restarts + 1} of {policy.max_restarts}"
-        draft.set(restarts=used)
+        budget = f"restart {job.restarts + 1} of {policy.max_restarts}"
+        draft.set(restarts=job.restarts + 1)
     else:
-        used, budget = job.losses + 1, f"recovery {job.losses + 1} of {policy.max_losses}"
-        draft.set(losses=used)
-    pause = back_off(used)
+        budget = f"recovery {job.losses + 1} of {policy.max_losses}"
+        draft.set(losses=job.losses + 1)
+    restarted = job.failures[-1].time + back_off(job.streak) if job.failures else 0
+    draft.set(streak=1 if failure.time - restarted >= STEADY_SECONDS else job.streak + 1)
+    pause = back_off(draft.job.streak)
     draft.remember(failure)
     draft.set(attempt=job.attempt + 1)
     draft.announce(budget + (f", in {pause:g} s" if pause else ""))

@@ -7,7 +7,7 @@ from . import gang, tasks, timers
 from .actions import Launch
 from .draft import Draft, Step
 from .events import Abort, Cancel, Caution, Event, Stalled, TaskEvent, Waiting
-from .state import (
+from .state import Failure, Fault, (
     ACTIVE,
     Job,
     Mark,

@@ -167,6 +167,8 @@ class Job:
     """Counts those checks. One begins anew whenever a task has been replaced."""
     restarts: int = 0
     losses: int = 0
+    streak: int = 0
+    """Failures in a row, each soon after the restart from the last. It sets the back-off."""
     cause: Failure | None = None
     """Why the current attempt is being given up."""
     failures: tuple[Failure, ...] = ()

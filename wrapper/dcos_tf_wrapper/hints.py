@@ -12,8 +12,8 @@ ALL_REDUCE_WITH_PS = (
 )
 _ONLY_IN_TF1 = ("contrib", "examples")
 _NEEDS_TF1 = (
-    "tensorflow.{} exists only in TensorFlow 1: set service.tf_image to "
-    "tensorflow/tensorflow:1.15.5-py3, or service.python to a Python that has 1.15"
+    "tensorflow.{} exists only in TensorFlow 1: set service.tf_image, or service.python, "
+    "to one with Python 3.7 and tensorflow==1.15.5"
 )
 
 
