@@ -7,8 +7,10 @@ from . import gang, tasks, timers
 from .actions import Launch
 from .draft import Draft, Step
 from .events import Abort, Cancel, Caution, Event, Stalled, TaskEvent, Waiting
-from .state import Failure, Fault, (
+from .state import (
     ACTIVE,
+    Failure,
+    Fault,
     Job,
     Mark,
     Phase,
