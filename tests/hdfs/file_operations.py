@@ -54,6 +54,7 @@ def odd_names():
         write(f"odd/{name}/{name}", b"!", "ab")
         assert read(f"odd/{name}/{name}") == name.encode() + b"!", name
     assert sorted(gfile.listdir(f"{ROOT}/odd")) == sorted(names)
+    gfile.rmtree(f"{ROOT}/odd")
 
 
 def moving_and_deleting():
