@@ -90,10 +90,10 @@ def test_a_task_that_never_starts_its_server_is_named_with_its_address(cli):
         with tf.Graph().as_default():
             tf.Session(server.target).run(tf.constant(1))
     """
-    job = cli.job(source, ps=1, warm_start=True, start_timeout=30, max_restarts=0)
+    job = cli.job(source, ps=1, start_timeout=10, max_restarts=0)
     out = cli("run", job).expect(1)
     address = cli.tasks()["parameter-server-0"]["address"]
-    assert f"job failed: parameter-server-0 has not started its server at {address} in 30 s" in out
+    assert f"job failed: parameter-server-0 has not started its server at {address} in 10 s" in out
 
 
 def test_stacks_shows_a_live_job_and_does_not_disturb_it(anywhere):
