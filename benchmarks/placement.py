@@ -1,17 +1,14 @@
 """How the time to place a gang grows. Offers are parsed inside the timed part."""
 
-import statistics
-import sys
 import time
-from pathlib import Path
+from collections.abc import Iterator
+from functools import partial
 
 from dcos_tf_framework.backends.mesos.placing.offers import parse
 from dcos_tf_framework.backends.mesos.placing.place import place
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from offer_shapes import message, wants
 
-ROUNDS = 7
+from .figures import Figure, in_turns
 
 
 def cluster(size: int) -> list[dict]:
@@ -48,17 +45,10 @@ def seconds(tasks: list, messages: list[dict]) -> float:
     return took
 
 
-def main() -> None:
-    cases = {
-        "1,000 tasks, 10,000 offers": (gang(1000), cluster(10_000)),
-        "100 tasks, 10,000 offers": (gang(100), cluster(10_000)),
-        "100 tasks, 1,000 offers": (gang(100), cluster(1000)),
-    }
-    rounds = [[seconds(*case) for case in cases.values()] for _ in range(ROUNDS)]
-    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
-    for name, median in zip(cases, medians, strict=True):
-        print(f"{name:28} {median:6.3f} s   the first takes {medians[0] / median:4.1f} times this")
-
-
-if __name__ == "__main__":
-    main()
+def placement(rounds: int = 7) -> Iterator[Figure]:
+    sizes = [(1000, 10_000), (100, 10_000), (100, 1000)]
+    sides = [partial(seconds, gang(tasks), cluster(offers)) for tasks, offers in sizes]
+    large, fixed, grown = in_turns(rounds, *sides)
+    name = "Placing 1,000 tasks over 10,000 offers"
+    yield Figure(name, "s", large, "100 tasks, same offers", fixed, at_most=1, ratio_at_most=15)
+    yield Figure(name, "s", large, "100 tasks, 1,000 offers", grown, ratio_at_most=15)

@@ -2,35 +2,36 @@
 
 import re
 import subprocess
-import sys
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from mesos_harness import DRIVERS, on_mesos
 
-JOB = "print('a line of output\\n' * 10000); sign(TASK); wait_for('go')"
+from .figures import Figure
+from .gangs import scratch
+
+JOB = "print('a line of output\\n' * 10000)"
 
 
-def peak_mb(status: str) -> float:
+def peak_mb(pid: int) -> float:
+    return _peak_in(Path(f"/proc/{pid}/status").read_text())
+
+
+def _peak_in(status: str) -> float:
     return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
 
 
-def main() -> None:
+def _sample(driver: str) -> tuple[float, float]:
+    with scratch() as folder, on_mesos(folder, driver, 3) as cli:
+        cli("install", cli.job(JOB, workers=2, ps=1)).expect(0)
+        cli("wait", "job").expect(0)
+        (scheduler,) = (process for process in cli.processes() if "-m" in process.cmdline())
+        idle = [scheduler.cmdline()[0], "-c", "print(open('/proc/self/status').read())"]
+        return peak_mb(scheduler.pid), _peak_in(subprocess.check_output(idle, text=True))
+
+
+def scheduler_memory(rounds: int = 3) -> Iterator[Figure]:
     for driver in DRIVERS:
-        with tempfile.TemporaryDirectory() as folder, on_mesos(Path(folder), driver, 3) as cli:
-            cli("install", cli.job(JOB, workers=2, ps=1)).expect(0)
-            cli.sign("go")
-            cli("wait", "job").expect(0)
-            (scheduler,) = (p for p in cli.processes() if "-m" in p.cmdline())
-            used = peak_mb(Path(f"/proc/{scheduler.pid}/status").read_text())
-            idle = [scheduler.cmdline()[0], "-c", "print(open('/proc/self/status').read())"]
-            baseline = peak_mb(subprocess.check_output(idle, text=True))
-            mesos = "real Mesos" if cli.cluster.real else "the fake master"
-            print(
-                f"{driver:9} {used:5.1f} MB, {used / baseline:.1f} times an idle Python, on {mesos}"
-            )
-
-
-if __name__ == "__main__":
-    main()
+        used, idle = zip(*(_sample(driver) for _ in range(rounds)), strict=True)
+        name = f"Peak memory of a small job's scheduler, on Mesos with {driver}"
+        yield Figure(name, "MB", used, "an idle Python", idle, at_most=80)

@@ -1,0 +1,54 @@
+"""Measure each case in turns with its baseline, and print the medians beside the targets.
+
+The exit code is 1 if a target is missed.
+"""
+
+import argparse
+import os
+import signal
+import sys
+
+from mesos_cluster import has_real_mesos
+
+from . import crowd, placement, scheduler_memory, status, training
+
+CASES = {
+    "local": training.local,
+    "step-time": training.step_time,
+    "mesos-start": training.mesos_start,
+    "mesos-restart": training.mesos_restart,
+    "useful-time": training.useful_time,
+    "crowd": crowd.crowd,
+    "status": status.status,
+    "placement": placement.placement,
+    "scheduler-memory": scheduler_memory.scheduler_memory,
+}
+NEED_MESOS = ("mesos-start", "mesos-restart", "scheduler-memory")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}")
+    parser.add_argument("--rounds", type=int, help="instead of each case's own number")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.cases if name not in CASES]:
+        parser.error(f"there is no case {unknown[0]}: choose from {', '.join(CASES)}")
+    if arguments.rounds is not None and arguments.rounds < 1:
+        parser.error("--rounds is at least 1")
+
+    # The jobs are endless, so they must be cleared away however this ends.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    missed = False
+    for name in arguments.cases or CASES:
+        if name in NEED_MESOS and not has_real_mesos():
+            print(f"== {name}: skipped, as mesos-master and mesos-agent are not on PATH\n")
+            continue
+        print(f"== {name}, from a load average of {os.getloadavg()[0]:.1f}", flush=True)
+        for figure in CASES[name](arguments.rounds) if arguments.rounds else CASES[name]():
+            print(figure, end="\n\n", flush=True)
+            missed |= not all(figure.targets.values())
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,163 @@
+"""A scheduler with a crowd of simulated wrappers, which speak the real protocol over HTTP.
+
+Like a real one, each has a poll waiting at all times and opens a connection for each call. It
+starts no process and checks no peer, but reports at once that it has.
+"""
+
+import asyncio
+import contextlib
+import json
+import os
+import resource
+import sys
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from dcos_tf_wrapper import protocol
+from harness import PATIENCE, Cli, Running, until
+
+from . import ROOT, status
+from .crowd_scheduler import LAUNCHES_VARIABLE
+from .figures import Figure, in_turns
+from .gangs import scratch
+from .scheduler_memory import peak_mb
+
+LARGE, SMALL = 1000, 100
+
+
+class Tally:
+    """Tells when the scheduler has acknowledged the start of an attempt to every wrapper."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._counts = size, Counter()
+        self.whole: dict[int, asyncio.Event] = defaultdict(asyncio.Event)
+
+    def add(self, attempt: int) -> None:
+        self._counts[attempt] += 1
+        if self._counts[attempt] == self._size:
+            self.whole[attempt].set()
+
+
+class Wrapper:
+    def __init__(self, launch: dict[str, Any], number: int, tally: Tally) -> None:
+        self._launch, self._number, self._tally = launch, number, tally
+        self._url = urlsplit(launch["url"])
+        self._query = {key: launch[key] for key in ("job", "run", "launch")}
+        self._outbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
+        self._sent = self._round = self._attempt = 0
+        self._epoch: int | None = None
+        self._running = False
+
+    async def live(self) -> None:
+        await self._call("GET", "assignment")
+        await asyncio.gather(self._poll(), self._send())
+
+    def end_attempt(self, prompted: bool) -> None:
+        self._running = False
+        reason = "was killed by SIGKILL"
+        self._report("exited", attempt=self._attempt, code=-9, prompted=prompted, reason=reason)
+
+    async def _poll(self) -> None:
+        seen = ""
+        while True:
+            order = protocol.build(protocol.Order, await self._call("GET", "order", seen=seen))
+            seen = order.tag
+            self._obey(order)
+
+    def _obey(self, order: protocol.Order) -> None:
+        if self._running and (order.command, order.attempt) != ("run", self._attempt):
+            self.end_attempt(prompted=True)
+        if order.command == "wait" and order.epoch != self._epoch:
+            self._epoch = order.epoch
+            self._report("ready", epoch=order.epoch, address=f"127.0.0.1:{10_000 + self._number}")
+        elif order.command == "check" and order.round != self._round:
+            self._round = order.round
+            self._report("checked", round=order.round, trouble="")
+        elif order.command == "run" and order.attempt > self._attempt:
+            self._attempt, self._running = order.attempt, True
+            self._report("started", attempt=order.attempt, pid=os.getpid())
+
+    def _report(self, kind: str, **facts: Any) -> None:
+        self._sent += 1
+        self._outbox.put_nowait({"seq": self._sent, "kind": kind, **facts})
+
+    async def _send(self) -> None:
+        while True:
+            report = await self._outbox.get()
+            await self._call("POST", "reports", json.dumps([report]))
+            if report["kind"] == "started":
+                self._tally.add(report["attempt"])
+
+    async def _call(self, method: str, what: str, body: str = "", **query: str) -> Any:
+        fields = urlencode({"protocol": protocol.VERSION, **self._query, **query})
+        head = [
+            f"{method} /v1/tasks/{self._launch['task']}/{what}?{fields} HTTP/1.1",
+            f"Host: {self._url.netloc}",
+            f"{protocol.TOKEN_HEADER}: {self._launch['token']}",
+            f"Content-Length: {len(body)}",
+            "Connection: close",
+        ]
+        reader, writer = await asyncio.open_connection(self._url.hostname, self._url.port)
+        with contextlib.closing(writer):
+            writer.write("\r\n".join([*head, "", body]).encode())
+            response = await reader.read()
+        if not response.startswith(b"HTTP/1.1 200"):
+            raise RuntimeError(f"{what} was answered with {response[:500]!r}")
+        return json.loads(response.partition(b"\r\n\r\n")[2])
+
+
+async def _restart(cli: Cli, pid: int, launches: list[dict[str, Any]]) -> dict[str, float]:
+    tally = Tally(len(launches))
+    wrappers = [Wrapper(launch, number, tally) for number, launch in enumerate(launches)]
+
+    async def measure() -> dict[str, float]:
+        await tally.whole[1].wait()
+        await asyncio.sleep(0.5)
+        began = time.monotonic()
+        wrappers[-1].end_attempt(prompted=False)
+        await tally.whole[2].wait()
+        restart = time.monotonic() - began
+        asked = await asyncio.to_thread(status.seconds, cli, cli.program, "status", "job")
+        return {"restart": restart, "memory": peak_mb(pid), "status": asked}
+
+    # A wrapper ends only by an error, so the first to finish is either the result or that error.
+    work = [asyncio.create_task(each) for each in (measure(), *(w.live() for w in wrappers))]
+    done, _ = await asyncio.wait(work, timeout=PATIENCE, return_when=asyncio.FIRST_COMPLETED)
+    if not done:
+        raise TimeoutError(f"the gang has not restarted: {cli.status()['reason']}")
+    return done.pop().result()
+
+
+def _sample(size: int) -> dict[str, float]:
+    with scratch() as folder, contextlib.closing(Cli(folder)) as cli:
+        listed = folder / "launches.jsonl"
+        listed.touch()
+        program = [sys.executable, "-m", f"{__package__}.crowd_scheduler"]
+        options = cli.job("block()", workers=size)
+        env = {**cli.env, LAUNCHES_VARIABLE: str(listed)}
+        with contextlib.ExitStack() as stack:
+            scheduler = Running([*program, "run", options], env, ROOT)
+            stack.callback(scheduler.kill)
+            until(lambda: listed.read_text().count("\n") == size or scheduler.process.poll())
+            if scheduler.process.returncode:
+                raise RuntimeError(f"the scheduler has ended:\n{scheduler.out}")
+            launches = [json.loads(line) for line in listed.read_text().splitlines()]
+            return asyncio.run(_restart(cli, scheduler.process.pid, launches))
+
+
+def crowd(rounds: int = 5) -> Iterator[Figure]:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4 * LARGE), hard))
+    sides = in_turns(rounds, partial(_sample, LARGE), partial(_sample, SMALL))
+    for key, name, unit, target in (
+        ("restart", "Gang restart, ordered and confirmed", "s", 5),
+        ("memory", "Peak memory of the scheduler", "MB", 200),
+        ("status", "dcos-tf status", "s", 0.3),
+    ):
+        large, small = ([sample[key] for sample in side] for side in sides)
+        title = f"{name}, {LARGE:,} wrappers"
+        yield Figure(title, unit, large, f"{SMALL} wrappers", small, at_most=target)
