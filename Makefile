@@ -8,7 +8,7 @@ demo: $(VENV)/.examples
 	$(BIN)/dcos-tf run examples/mnist.json --fresh
 
 # Status 3 says that an older Python or HDFS cannot be had; the tests that need it then skip.
-test: $(VENV)/.test
+test: $(VENV)/.tools
 	tests/tools/tf1-python.sh .cache/tf1 || [ $$? -eq 3 ]
 	tests/tools/pymesos-python.sh .cache/py310 || [ $$? -eq 3 ]
 	tests/tools/dcos-cli.sh .cache/dcos || [ $$? -eq 3 ]
@@ -17,7 +17,7 @@ test: $(VENV)/.test
 	PYTHON=$(BIN)/python tests/tools/hdfs-jars.sh .cache/hdfs || [ $$? -eq 3 ]
 	$(BIN)/pytest -n 3 $(ARGS)
 
-lint: $(VENV)/.lint
+lint: $(VENV)/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -32,6 +32,6 @@ $(VENV)/.examples: setup.cfg setup.py $(wildcard wrapper/*/hdfs/plugin/*.[ch]) |
 	$(BIN)/pip install --quiet --no-deps 'tf-keras==2.21.*'
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.examples
-	$(BIN)/pip install --quiet --editable '.[$*]'
+$(VENV)/.tools: $(VENV)/.examples
+	$(BIN)/pip install --quiet --editable '.[test,lint]'
 	touch $@

@@ -114,3 +114,24 @@ def test_a_scrambled_index_is_refused_or_read_but_never_crashes(written, changes
         index[place] = byte
     with contextlib.suppress(ValueError, checkpoint_index.Compressed):
         assert min(checkpoint_index.shard_sizes(bytes(index))) >= 0
+
+
+@pytest.mark.parametrize("pointer", ['model_checkpoint_path: "é-3"\n', ""])
+def test_elders_that_the_pointer_does_not_list_are_found(folder, tmp_path, pointer):
+    (folder / "checkpoint").write_text(pointer)
+    (folder / "é-3.data-00000-of-00002").unlink()
+    folder = folder.rename(tmp_path / "run_temp0.5")
+    assert "goes on from é-2" in mend(tmp_path)[0]
+    assert (folder / "checkpoint").read_text().startswith('model_checkpoint_path: "é-2"')
+
+
+def test_a_folder_that_may_not_be_read_is_passed_over(folder, tmp_path):
+    class Guarded(Plain):
+        def children(self, path):
+            if path.endswith("lost+found"):
+                raise PermissionError(path)
+            return super().children(path)
+
+    (tmp_path / "lost+found").mkdir()
+    (folder / "é-3.index").unlink()
+    assert len(list(checkpoints.mend(Guarded(), str(tmp_path)))) == 1

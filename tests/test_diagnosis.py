@@ -36,7 +36,7 @@ def test_calls_and_writes_are_each_progress(cli, python):
     source = """
         import threading, tensorflow as tf
 
-        written, set_up = Path(os.environ["DCOS_TF_LOG_DIR"], "file"), threading.Event()
+        written, set_up = Path(os.environ["DCOS_TF_LOG_DIR"], ".hidden"), threading.Event()
 
         def write_meanwhile():
             while not set_up.wait(0.1):
@@ -106,6 +106,23 @@ def test_stacks_shows_a_live_job_and_does_not_disturb_it(anywhere):
     anywhere.sign("go")
     assert "attempt 2" not in run.finish().expect(0)
     assert "no task of job is running" in anywhere("stacks", "job").expect(1)
+
+
+def test_stacks_do_no_harm_to_a_job_whose_threads_come_and_go(cli):
+    source = """
+        from concurrent.futures import ThreadPoolExecutor
+
+        sign("up")
+        while not (SIGNS / "go").exists():
+            with ThreadPoolExecutor(8) as pool:
+                list(pool.map(abs, range(16)))
+    """
+    run = cli.start("run", cli.job(source, max_restarts=0))
+    cli.wait_for_sign("up")
+    for _ in range(15):
+        assert "train.py" in cli("stacks", "job").expect(0)
+    cli.sign("go")
+    run.finish().expect(0)
 
 
 def test_memory_kills_stop_at_the_limit_and_preemptions_have_their_own_budget(tmp_path):
@@ -193,10 +210,11 @@ FIT = """
         ("import tensorflow as tf; tf.train.AdamOptimizer", {}, "set service.tf_compat_v1"),
         ("from tensorflow.contrib import slim", {}, "Python 3.7 and tensorflow==1.15.5"),
         ("import no_such_thing", {"warm_start": False}, "service.requirements"),
+        ("import json.nothing", {"warm_start": False}, "may need another version"),
         (FIT, {"workers": 2}, "hint: Keras 3 cannot fit across workers"),
         (FIT, {"ps": 1}, "set parameter_server.count to 0"),
     ],
-    ids=["tf1", "contrib", "module", "keras", "all-reduce"],
+    ids=["tf1", "contrib", "module", "submodule", "keras", "all-reduce"],
 )
 def test_a_known_trap_fails_once_with_a_hint(cli, source, shape, hint):
     out = cli("run", cli.job(source, **{"warm_start": True, **shape})).expect(1)

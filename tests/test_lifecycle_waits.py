@@ -36,7 +36,7 @@ def test_the_start_timeout_counts_from_placement_and_names_who_is_late():
     assert play.job.verdict is None
     job = play.wait(0.5).wind_down().job
     assert job.state == "failed"
-    assert job.reason == "worker-1, parameter-server-0 did not get ready in 10 s (start_timeout)"
+    assert job.reason.startswith("worker-1, parameter-server-0 did not get ready in 10 s")
 
 
 def test_timeouts_of_zero_are_off():

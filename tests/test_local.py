@@ -211,10 +211,12 @@ def test_an_editable_requirement_outlives_the_run_that_installed_it(cli):
 
 
 def test_a_log_dir_that_another_job_has_draws_a_warning_and_is_not_moved(cli, tmp_path):
-    job = cli.job("sign('up'); wait_for('go')", shared_filesystem=str(tmp_path / "out"))
+    job = cli.job("sign('up'); wait_for('go')", shared_filesystem=str(tmp_path / "runs/a"))
     first = cli.start("run", job)
     cli.wait_for_sign("up")
     assert "from under a live job" in cli("run", job, "--set", "name=b", "--fresh").expect(2)
+    above = ["--set", "name=b", "--set", f"shared_filesystem={tmp_path}/runs", "--fresh"]
+    assert "from under a live job" in cli("run", job, *above).expect(2)
     cli.sign("go")
     assert "log_dir also belongs to the job job," in cli("run", job, "--set", "name=b").expect(0)
     first.finish().expect(0)
@@ -226,6 +228,7 @@ def test_a_log_dir_that_another_job_has_draws_a_warning_and_is_not_moved(cli, tm
         ("shared_filesystem=file://relative/hunter", "write it as file:///PATH"),
         ("secret_env.KEY=sk-hunter2", "give a name, not a value"),
         ("job_url=http://me:hunter2@127.0.0.1:99999/a.zip?sig=hunter2", "cannot fetch"),
+        ("shared_filesystem=gs:/bucket/out", "a URL starts with gs://"),
         ("job_args=--epochs 3", '["--epochs", "3"]'),
     ],
 )

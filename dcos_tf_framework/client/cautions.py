@@ -31,7 +31,7 @@ def require_movable(name: str, log_dir: LogDir, options_folder: Path) -> None:
         if home.name != name and home.is_locked():
             with contextlib.suppress(Problem):
                 other = home.read()
-        if other and other.run.log_dir == log_dir and not other.ended:
+        if other and not other.ended and _is_within(other.run.log_dir.path, log_dir.path):
             raise BadInput(
                 f"--fresh would move {mask_url(log_dir.path)} from under a live job, {home.name}: "
                 "put {name} in service.shared_filesystem"
@@ -42,3 +42,7 @@ def require_movable(name: str, log_dir: LogDir, options_folder: Path) -> None:
                 f"--fresh would move {kept} aside: give the job a folder of its own in "
                 "service.shared_filesystem"
             )
+
+
+def _is_within(inner: str, outer: str) -> bool:
+    return f"{inner.rstrip('/')}/".startswith(f"{outer.rstrip('/')}/")

@@ -88,7 +88,7 @@ class Marathon:
         if standing is None:
             return self._patiently("fetching the job", stage)
         try:
-            return stage()
+            return _retried(stage)
         except Problem as problem:
             self._board.errors = [f"the new options are refused, and the old ones stand: {problem}"]
             _say(self._board.errors[0])
@@ -157,6 +157,19 @@ class Marathon:
     def _publish_token(self, token: str) -> None:
         write_private(self._app.sandbox / TOKEN_FILE, f"{token}\n".encode())
         self._board.token = token
+
+
+def _retried(step: Callable[[], T]) -> T:
+    """A few times only, as running tasks are without their scheduler meanwhile."""
+    for pause in (2, 8, 30):
+        try:
+            return step()
+        except BadInput:
+            raise
+        except Problem as problem:
+            _say(f"{problem}; trying again")
+            time.sleep(pause)
+    return step()
 
 
 def _for_ever() -> NoReturn:

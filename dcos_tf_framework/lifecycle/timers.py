@@ -28,7 +28,10 @@ def fire(draft: Draft, timer: Timer) -> None:
             gang.conclude(draft, Verdict.FAILED, f"{reason}: {limit}")
         case Timer.START:
             late = names(task for task in draft.gang() if task.state is not TaskState.READY)
-            reason = f"{late} did not get ready in {policy.start_timeout:g} s (start_timeout)"
+            reason = (
+                f"{late} did not get ready in {policy.start_timeout:g} s (start_timeout), which "
+                "covers pulling an image, the job's bytes, requirements and importing TensorFlow"
+            )
             gang.conclude(draft, Verdict.FAILED, reason)
         case Timer.EARLY_EXIT:
             task = next(t for t in draft.gang() if t.duty is Duty.SERVES and t.state not in ACTIVE)

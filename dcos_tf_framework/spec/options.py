@@ -151,6 +151,9 @@ def _across_keys(values: Any, invalid: set[str]) -> Iterator[str]:
     scheme = re.match(r"(\w[\w+.-]*)://", service.get("job_url", ""))
     if scheme and scheme[1].lower() not in _URL_SCHEMES:
         yield wrong("job_url", f"use a path, or a URL by {', '.join(_URL_SCHEMES)}")
+    for key in ("job_url", "shared_filesystem"):
+        if half := re.match(r"\s*([A-Za-z][\w+.-]+):/(?!/)", service.get(key, "")):
+            yield wrong(key, f"a URL starts with {half[1]}://")
     for key in ("job_path", "job_name", "requirements"):
         if ".." in service.get(key, "").replace("\\", "/").split("/"):
             yield wrong(key, "use a path inside the job, without '..'")

@@ -13,6 +13,7 @@ from typing import Any, Callable
 from .channel import Channel
 from .memory import MemoryWatch
 from .outbox import Outbox
+from .vitals import STACKS_SIGNAL
 from .workspace import Workspace
 
 _LINGER = 5
@@ -51,7 +52,8 @@ class Attempt:
         keeper.send(request, [job_output, job_news.fileno()])
         os.close(job_output)
         job_news.close()
-        self._readers = [_thread(self._read_output, output), _thread(self._read_news, news)]
+        self._news = Channel(news)
+        self._readers = [_thread(self._read_output, output), _thread(self._read_news)]
         _thread(self._watch)
 
     def stop(self, grace: float) -> None:
@@ -65,12 +67,16 @@ class Attempt:
 
     def stacks(self) -> str:
         with self._stacks_lock:
-            return self._vitals.stacks(self._nudge)
+            return self._vitals.stacks(self._ask, self._insist)
 
-    def _nudge(self, number: int) -> None:
+    def _ask(self) -> None:
+        with contextlib.suppress(OSError):
+            self._news.send({"kind": "stacks"})
+
+    def _insist(self) -> None:
         with self._lock:
             if not self._over:
-                self._keeper.send({"signal": number})
+                self._keeper.send({"signal": STACKS_SIGNAL})
 
     def _signal(self, number: int) -> bool:
         with self._lock:
@@ -89,9 +95,9 @@ class Attempt:
         self._lines.pump(fd)
         os.close(fd)
 
-    def _read_news(self, connection: socket.socket) -> None:
-        with connection:
-            for message in iter(Channel(connection).receive, None):
+    def _read_news(self) -> None:
+        with contextlib.closing(self._news):
+            for message in iter(self._news.receive, None):
                 if message["kind"] == "failed":
                     self._failure = {**message, "time": time.monotonic()}
                     self._kill_in(_LINGER)

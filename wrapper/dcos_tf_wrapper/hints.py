@@ -41,6 +41,8 @@ def _missing_module(name: str) -> str:
     top, *inner = name.split(".")
     if top == "tensorflow" and inner:
         return _NEEDS_TF1.format(inner[0]) if inner[0] in _ONLY_IN_TF1 else ""
+    if inner:
+        return f"the {top} that is there has no {name}: the job may need another version of it"
     return (
         f"{sys.executable} has no {top}: name its package in a file for service.requirements, "
         "use an image that has it, or if it is the job's own, check service.job_path"

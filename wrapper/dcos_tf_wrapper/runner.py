@@ -72,7 +72,7 @@ class _Runner:
     def _job(self) -> None:
         sys.path.insert(0, str(Path(self._request["code"], self._entry.path)))
         vitals = Vitals(Path(self._request["work"]))
-        vitals.offer_stacks()
+        vitals.offer_stacks(self._news)
         tensorflow_api.after_import(vitals.count_calls)
         tensorflow_api.after_import(lambda: tensorflow_api.watch_all_reduce(self._on_all_reduce))
         if self._assignment.tf_compat_v1:

@@ -1,11 +1,13 @@
 """How a wrapper sees into its job's process, even one that is stuck with the interpreter's lock.
 
 The process writes the time of each completed TensorFlow call into a mapped file, and its stacks
-into another when it gets a signal.
+into another when it is asked.
 """
 
 from __future__ import annotations
 
+import _thread
+import contextlib
 import faulthandler
 import functools
 import mmap
@@ -16,6 +18,8 @@ import sys
 import time
 from pathlib import Path
 from typing import Any, Callable
+
+from .channel import Channel
 
 STACKS_SIGNAL = signal.SIGURG
 """Ignored by default, so it cannot harm a process that has not set it up."""
@@ -38,23 +42,41 @@ class Vitals:
         (last,) = struct.unpack("d", self._progress.read_bytes())
         return float(time.monotonic() - last)
 
-    def stacks(self, send_signal: Callable[[int], None]) -> str:
+    def stacks(self, ask: Callable[[], None], insist: Callable[[], None]) -> str:
+        """A signal's handler would crash on threads that start or end while it looks at them.
+
+        So it is used only when one thread keeps the interpreter's lock, and none can do either.
+        """
         self._stacks.write_bytes(b"")
-        send_signal(STACKS_SIGNAL)
+        for request in (ask, insist):
+            request()
+            if self._await_stacks():
+                break
+        threads = self._stacks.read_text(errors="replace").split("\n\n")
+        kept = ([line for line in text.splitlines() if _OURS not in line] for text in threads)
+        shown = "\n\n".join("\n".join(lines) for lines in kept if len(lines) > 1)
+        return shown or "(no answer: the process is suspended, or in the kernel, or not Python)"
+
+    def _await_stacks(self) -> bool:
         size, deadline = 0, time.monotonic() + 3
         while time.monotonic() < deadline:
             time.sleep(0.05)
             before, size = size, self._stacks.stat().st_size
             if size and size == before:
                 break
-        lines = self._stacks.read_text(errors="replace").splitlines()
-        shown = "\n".join(line for line in lines if _OURS not in line).strip()
-        return shown or "(no answer: the process is suspended, or in the kernel, or not Python)"
+        return bool(size)
 
-    def offer_stacks(self) -> None:
-        """In the job's process."""
+    def offer_stacks(self, wrapper: Channel) -> None:
+        """In the job's process, on a thread that `threading` does not list."""
         fd = os.open(self._stacks, os.O_WRONLY | os.O_APPEND)
         faulthandler.register(STACKS_SIGNAL, fd, all_threads=True)
+
+        def answer() -> None:
+            with contextlib.suppress(OSError):
+                while wrapper.receive():
+                    faulthandler.dump_traceback(fd, all_threads=True)
+
+        _thread.start_new_thread(answer, ())
 
     def count_calls(self) -> None:
         """In the job's process, once it has TensorFlow."""

@@ -52,7 +52,9 @@ class Watchdog:
     async def _check_ports(self, job: Job, pulses: dict[str, Pulse]) -> bool:
         """Return whether there is reason to look again."""
         if found := stalls.unserved(self._spec, job, pulses):
-            await self._stall(job, *found)
+            quiet = await self._since_last_write()
+            if quiet is None or quiet >= self._spec.policy.start_timeout / 2:
+                await self._stall(job, *found)
         return not pulses or any(pulse.deaf for pulse in pulses.values())
 
     async def _check_progress(self, job: Job, pulses: dict[str, Pulse]) -> float:
@@ -61,10 +63,8 @@ class Watchdog:
         if idle is None:
             return self._limit / 4
         if idle >= self._limit:
-            gang = [name for name, task in self._spec.tasks.items() if task.in_gang]
-            keepers = gang if self._scheduler.current.log_dir.private else [self._leader]
-            answers = await self._shared.ask(keepers, "writes")
-            idle = min([idle, *(a for a in answers.values() if isinstance(a, float))])
+            quiet = await self._since_last_write()
+            idle = idle if quiet is None else min(idle, quiet)
         if idle < self._limit:
             return self._limit - max(idle, 0)
 
@@ -72,11 +72,22 @@ class Watchdog:
             f"no TensorFlow call has ended and nothing was written to log_dir in {self._limit:g} s"
         )
         if self._spec.policy.stall_timeout:
-            await self._stall(job, self._leader, f"the job has stalled: {what} (stall_timeout)")
+            task = next(name for name in pulses if stalls.trains(self._spec, name))
+            await self._stall(job, task, f"the job has stalled: {what} (stall_timeout)")
         else:
             await self._save_stacks(job)
             self._emit(Caution(f"{what}; each task's log has its stacks"))
         return self._limit
+
+    async def _since_last_write(self) -> float | None:
+        """None if it cannot be told, as when storage that has stopped is why the job has."""
+        gang = [name for name, task in self._spec.tasks.items() if task.in_gang]
+        keepers = gang if self._scheduler.current.log_dir.private else [self._leader]
+        for _ in range(3):
+            answers = (await self._shared.ask(keepers, "writes")).values()
+            if known := [answer for answer in answers if isinstance(answer, float)]:
+                return min(known)
+        return None
 
     async def _stall(self, job: Job, task: str, reason: str) -> None:
         stacks = await self._save_stacks(job)

@@ -17,12 +17,12 @@ OURS = ".dcos-tf"
 def empty_out(files: Files, folder: str, is_volume: bool) -> str | None:
     """Rename the folder, or where that cannot be done, gather its contents in a hidden one."""
     names = files.children(folder) if files.is_folder(folder) else []
-    names = [name for name in names if not name.startswith(PREVIOUS)]
+    names = [name for name in names if not name.startswith((PREVIOUS, "lost+found"))]
     if not set(names) - {OURS}:
         return None
     is_top = "/" not in folder.partition("://")[2] and "://" in folder
     if not is_volume and not is_top and not os.path.islink(folder):
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(*files.refusals):
             aside = unused(files, folder + PREVIOUS)
             files.rename(folder, aside)
             return aside

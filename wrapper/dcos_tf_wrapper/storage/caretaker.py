@@ -39,7 +39,8 @@ class Caretaker:
             try:
                 self._do(chores.MEND, MEND_SECONDS)
             except (Unusable, OSError) as error:
-                self._workspace.say(f"[dcos-tf] the checkpoints were not verified: {error}\n")
+                text = self._workspace.mask(f"the checkpoints were not verified: {error}")
+                self._outbox.report("caution", text=text)
 
     def seconds_since_last_write(self) -> float | None:
         with contextlib.suppress(Unusable, OSError):

@@ -18,6 +18,7 @@ JOIN = "join"
 MEND = "mend"
 WRITES = "writes"
 _SCAN_SECONDS = 10
+_CLOCK_SKEW = 300
 
 
 def do(chore: str, assignment: Assignment) -> dict[str, Any]:
@@ -45,12 +46,14 @@ def _do(chore: str, assignment: Assignment, files: Files) -> dict[str, Any]:
     if chore == JOIN:
         probe.read(files, folder, assignment)
     if chore == PREPARE:
+        if assignment.shared_log_dir:
+            warnings += probe.strangers(files, folder, assignment)
         moved = assignment.fresh and aside.empty_out(files, folder, assignment.private_log_dir)
         if moved:
             notes.append(f"the old contents of log_dir are now in {moved}")
         files.make_folder(folder)
         if assignment.shared_log_dir:
-            warnings += probe.write(files, folder, assignment)
+            probe.write(files, folder, assignment)
     if chore in (PREPARE, MEND):
         warnings += checkpoints.mend(files, folder)
     return {"notes": notes, "warnings": warnings}
@@ -63,10 +66,14 @@ def _newest_write(files: Files, folder: str) -> float:
         path = waiting.popleft()
         # The job may delete any file at any time, and each filesystem has its own error for that.
         with contextlib.suppress(Exception):
-            newest = max(newest, files.modified(path))
+            modified = files.modified(path)
+            if modified < time.time() + _CLOCK_SKEW:
+                newest = max(newest, modified)
             if files.is_folder(path):
                 names = sorted(files.children(path), reverse=True)
-                waiting += (f"{path}/{name}" for name in names if not name.startswith("."))
+                waiting += (
+                    f"{path}/{name}" for name in names if not name.startswith(aside.PREVIOUS)
+                )
     return newest
 
 

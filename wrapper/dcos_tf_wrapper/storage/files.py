@@ -8,6 +8,8 @@ from typing import Any, Union
 
 
 class Plain:
+    refusals = (OSError,)
+    """What one path may give while the storage as a whole is well."""
     exists = staticmethod(os.path.lexists)
     is_folder = staticmethod(os.path.isdir)
     size = staticmethod(os.path.getsize)
@@ -30,6 +32,12 @@ class ThroughTensorFlow:
 
     def __init__(self, tf: Any) -> None:
         self._gfile = tf.io.gfile
+        errors = tf.errors
+        self.refusals = (
+            errors.PermissionDeniedError,
+            errors.FailedPreconditionError,
+            errors.NotFoundError,
+        )
 
     def exists(self, path: str) -> bool:
         return bool(self._gfile.exists(path))

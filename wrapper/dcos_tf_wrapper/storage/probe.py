@@ -20,18 +20,23 @@ _TRIES = 10
 """An NFS client may go on for a few seconds with what it has cached."""
 
 
-def write(files: Files, folder: str, assignment: Assignment) -> Iterator[str]:
-    """Yield warnings."""
-    files.make_folder(f"{folder}/{OURS}")
-    others = sorted(set(files.children(f"{folder}/{OURS}")) - {_name(assignment)})
-    content = {"version": VERSION, "job": assignment.job, "run": assignment.run}
-    files.write(f"{folder}/{OURS}/{_name(assignment)}", json.dumps(content).encode())
+def strangers(files: Files, folder: str, assignment: Assignment) -> Iterator[str]:
+    """Yield a warning if other jobs have been there."""
+    names = files.children(f"{folder}/{OURS}") if files.is_folder(f"{folder}/{OURS}") else []
+    others = sorted(set(names) - {_name(assignment)})
     if others:
         jobs = ", ".join(name.replace("+", "/") for name in others[:5])
+        harm = "--fresh has moved aside" if assignment.fresh else "this one may restore or replace"
         yield (
-            f"log_dir also belongs to the job {jobs}, whose checkpoints this one may restore or "
-            "replace; unless that is meant, put {name} in service.shared_filesystem"
+            f"log_dir also belongs to the job {jobs}, whose checkpoints {harm}; "
+            "unless that is meant, put {name} in service.shared_filesystem"
         )
+
+
+def write(files: Files, folder: str, assignment: Assignment) -> None:
+    files.make_folder(f"{folder}/{OURS}")
+    content = {"version": VERSION, "job": assignment.job, "run": assignment.run}
+    files.write(f"{folder}/{OURS}/{_name(assignment)}", json.dumps(content).encode())
 
 
 def read(files: Files, folder: str, assignment: Assignment) -> None:
@@ -40,6 +45,9 @@ def read(files: Files, folder: str, assignment: Assignment) -> None:
         with contextlib.suppress(ValueError, KeyError, TypeError):
             if files.exists(path) and json.loads(files.read(path))["run"] == assignment.run:
                 return
+        with contextlib.suppress(*files.refusals):
+            # Opening a folder makes an NFS client ask the server about it again.
+            files.children(folder), files.children(f"{folder}/{OURS}")
         time.sleep(0.5)
     raise Unusable(
         f"{folder} is not shared: this task cannot see the file that the leader wrote there. "
