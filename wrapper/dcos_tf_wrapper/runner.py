@@ -9,6 +9,7 @@ import importlib.util
 import json
 import os
 import signal
+import socket
 import sys
 import threading
 import time
@@ -86,7 +87,11 @@ class _Runner:
             self._function(self._entry.parameters)
 
     def _on_all_reduce(self) -> None:
-        if "ps" not in json.loads(os.environ.get("TF_CONFIG", "{}")).get("cluster", ()):
+        cluster = json.loads(os.environ.get("TF_CONFIG", "{}")).get("cluster", {})
+        if "ps" not in cluster:
+            leaders = cluster.get("chief") or cluster.get("worker")
+            if leaders and not self._assignment.leads:
+                _await_listener(leaders[0])
             return
         if self._entry.parameters is not None:
             raise Unusable(f"would hang, since {hints.ALL_REDUCE_WITH_PS}")
@@ -172,3 +177,14 @@ def _serve(announce: Callable[[], None] = lambda: None) -> NoReturn:
 def _stop(*_: object) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     raise _Stopped
+
+
+def _await_listener(address: str) -> None:
+    """gRPC pauses for a second once it is refused, so it must not call the leader too early."""
+    host, _, port = address.rpartition(":")
+    deadline = time.monotonic() + 2
+    while time.monotonic() < deadline:
+        with contextlib.suppress(OSError, ValueError):
+            socket.create_connection((host, int(port)), 1).close()
+            return
+        time.sleep(0.01)
