@@ -15,7 +15,7 @@ test: $(VENV)/.tools
 	tests/tools/old-python.sh 3.10 .cache/stock310 || [ $$? -eq 3 ]
 	tests/tools/tf2-python.sh .cache/tf2 || [ $$? -eq 3 ]
 	PYTHON=$(BIN)/python tests/tools/hdfs-jars.sh .cache/hdfs || [ $$? -eq 3 ]
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .
