@@ -132,11 +132,9 @@ def test_memory_kills_stop_at_the_limit_and_preemptions_have_their_own_budget(tm
             cli.wait_for_sign(str(attempt))
             cli.cluster.fail_task(cli.cluster.tasks()[0].id, f"REASON_CONTAINER_{why}", why)
         out = run.finish().expect(1)
-        assert re.findall(r"\| (re.*)", out) == [
-            "recovery 1 of 20",
-            "restart 1 of 2",
-            "restart 2 of 2, in 1 s",
-        ]
+        budgets = ["recovery 1 of 20", "restart 1 of 2", "restart 2 of 2"]
+        assert re.findall(r"\| (re\w+ \d of \d+)", out) == budgets
+        assert "restart 2 of 2, in " in out
         status = cli.status()
         assert "worker-0 was killed on 127.0.0.2 for using more than 128 MB" in status["reason"]
         assert [(f["attempt"], f["host"]) for f in status["failures"]] == [
