@@ -53,9 +53,8 @@ class Job:
             self.run = replace(self.run, target=replace(self.run.target, **given))
 
     def stacks(self) -> dict[str, str]:
-        if self.status()["state"] in VERDICTS:
+        if self._require_attended()["state"] in VERDICTS:
             return {}
-        self._require_attended()
         with api.call(self.home, "GET", "/v1/stacks", timeout=60) as response:
             return dict(json.load(response)["stacks"])
 

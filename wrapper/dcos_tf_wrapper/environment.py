@@ -41,9 +41,9 @@ def for_attempt(
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [job_path, base.get("PYTHONPATH")]))
 
     # gRPC would send its calls to peers through a proxy. It reads only the first of these it finds.
-    hosts = [address.rpartition(":")[0] for job in order.cluster.values() for address in job]
-    own = base.get("no_proxy", base.get("NO_PROXY", ""))
     if any(base.get(name) for name in ("grpc_proxy", "https_proxy", "http_proxy")):
+        hosts = [address.rpartition(":")[0] for job in order.cluster.values() for address in job]
+        own = base.get("no_proxy", base.get("NO_PROXY", ""))
         for name in ("no_grpc_proxy", "no_proxy"):
             entries = [*base.get(name, own).split(","), "localhost", *hosts]
             env[name] = ",".join(dict.fromkeys(filter(None, entries)))

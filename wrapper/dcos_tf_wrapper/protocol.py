@@ -16,6 +16,8 @@ GCS_KEY_VARIABLE = "DCOS_TF_GCS_KEY"
 POLL_SECONDS = 20
 """The longest that the scheduler holds back an unchanged order."""
 
+EXIT_SECONDS = 5
+"""What a wrapper gets for its own ending, beyond its job's grace."""
 EXIT_UNREACHABLE = 69
 """The wrapper never reached its scheduler."""
 EXIT_UNSUPPORTED = 78

@@ -25,8 +25,6 @@ from . import gpus, processes
 
 HOST = "127.0.0.1"
 ORPHAN_SECONDS = 60
-_EXIT_SECONDS = 5
-"""What a wrapper gets for its own ending, beyond its job's grace."""
 
 
 class LocalBackend(Backend):
@@ -73,7 +71,7 @@ class LocalBackend(Backend):
     def release(self, task: str, launch: int) -> None:
         if process := self._wrappers.get((task, launch)):
             _signal(process, signal.SIGTERM)
-            patience = self.spec.policy.kill_grace + _EXIT_SECONDS
+            patience = self.spec.policy.kill_grace + protocol.EXIT_SECONDS
             self._context.call_later(patience, partial(_signal, process, signal.SIGKILL))
         else:
             self._context.emit(Gone(task, launch, Fault.NONE, "was not started"))
@@ -87,7 +85,7 @@ class LocalBackend(Backend):
         for process in wrappers:
             _signal(process, signal.SIGTERM)
         for process in wrappers:
-            processes.wait(process, self.spec.policy.kill_grace + _EXIT_SECONDS)
+            processes.wait(process, self.spec.policy.kill_grace + protocol.EXIT_SECONDS)
         processes.kill_run(run)
         done()
 

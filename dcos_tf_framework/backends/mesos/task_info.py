@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Mapping, Sequence
 
-from dcos_tf_wrapper.protocol import GCS_KEY_VARIABLE
+from dcos_tf_wrapper.protocol import EXIT_SECONDS, GCS_KEY_VARIABLE
 
 from ...spec.job import JobSpec, Role, TaskSpec
 from ..dcos_names import TENSORBOARD_VIP
@@ -11,8 +11,6 @@ from .cluster import Cluster
 from .link.driver import Message
 
 WRAPPER = "wrapper.pyz"
-EXIT_SECONDS = 5
-"""What a wrapper gets for its own ending, beyond its job's grace."""
 # An image may name another working directory. All that varies comes as arguments, not as script.
 _SHELL = ("sh", "-c", 'cd "$MESOS_SANDBOX" && exec "$@"', "sh")
 
