@@ -13,6 +13,11 @@ class Target:
     ca_file: str = ""
     app_id: str = ""
     """The scheduler's Marathon app, on DC/OS."""
+    namespace: str = ""
+
+    @property
+    def is_kubernetes(self) -> bool:
+        return self.master.startswith("k8s://")
 
     @property
     def is_local(self) -> bool:

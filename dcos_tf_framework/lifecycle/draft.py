@@ -93,6 +93,7 @@ class Draft:
             held=True,
             host=None,
             address=None,
+            trouble="",
         )
         self.act(Launch(task.name, task.launch))
 

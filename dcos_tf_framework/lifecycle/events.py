@@ -17,6 +17,13 @@ class Placed(TaskEvent):
 
 
 @dataclass(frozen=True)
+class Delayed(TaskEvent):
+    """What keeps a placed task from starting, such as its image. Empty once nothing does."""
+
+    trouble: str
+
+
+@dataclass(frozen=True)
 class Ready(TaskEvent):
     """The wrapper has the job's code and holds its port."""
 
@@ -60,6 +67,8 @@ class Exited(TaskEvent):
     echo: bool = False
     ago: float = 0
     """Seconds that the process took to end after it had failed."""
+    lost: bool = False
+    """The cluster ended it, and yet the task keeps its address."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +92,8 @@ class Gone(TaskEvent):
     reason: str
     confirmed: bool = True
     """False if its processes may live on, as behind a network partition."""
+    explains: bool = False
+    """The reason also says why the wrapper was told to leave, if it was."""
 
 
 @dataclass(frozen=True)

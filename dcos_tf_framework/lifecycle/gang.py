@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..spec.job import Duty
+from ..spec.job import UNLIMITED, Duty
 from .draft import Draft, names
 from .state import ACTIVE, Failure, Fault, Mark, Phase, Task, TaskState, Timer, Verdict
 
@@ -34,7 +34,7 @@ def settle(draft: Draft) -> None:
         elif phase is Phase.DRAINING and not draft.count(Mark.WORKING):
             conclude(draft, Verdict.SUCCEEDED, draft.job.reason)
         elif phase is Phase.STOPPING and not draft.count(Mark.HELD):
-            draft.set(phase=Phase.ENDED)
+            draft.set(phase=Phase.ENDED, ended=draft.now)
         elif phase is Phase.ENDED and (draft.job.keeps_watchers or draft.job.at_rest):
             draft.clear_timers(Timer.CONFIRM)
 
@@ -53,7 +53,7 @@ def _assemble(draft: Draft) -> None:
     elif draft.count(Mark.UNREADY) or draft.count(Mark.UNCHECKED):
         if draft.policy.start_timeout:
             draft.start_timer(Timer.START, draft.policy.start_timeout)
-        if not draft.job.checking:
+        if not draft.job.checking and not draft.count(Mark.DELAYED):
             failures = draft.job.failures
             draft.set(
                 reason=failures[-1].reason if failures else "waiting for every task to be ready"
@@ -61,7 +61,7 @@ def _assemble(draft: Draft) -> None:
     else:
         draft.clear_timers(Timer.START)
         if Timer.BACK_OFF not in draft.job.timers:
-            draft.set(phase=Phase.RUNNING, reason="", checking=False)
+            draft.set(phase=Phase.RUNNING, reason="", checking=False, started=draft.now)
             draft.announce(f"attempt {draft.job.attempt} starts")
             for task in draft.gang():
                 draft.run(task, draft.job.attempt)
@@ -114,16 +114,13 @@ def _fail_late(draft: Draft, failure: Failure) -> None:
 
 def _restarts_alone(draft: Draft, task: Task, failure: Failure) -> bool:
     """A lost task comes back at another address, and an echo has its cause elsewhere."""
-    spec = draft.spec.tasks[task.name]
-    return (
-        spec.role.restarts_alone
-        and not spec.leads
-        and task.held
-        and task.state not in ACTIVE
-        and failure.fault is Fault.JOB
-        and not failure.echo
-        and draft.job.restarts < draft.policy.max_restarts
-    )
+    spec, job = draft.spec.tasks[task.name], draft.job
+    if not task.held or task.state in ACTIVE or failure.echo:
+        return False
+    if failure.fault is Fault.CLUSTER:
+        return spec.role.independent and job.losses < draft.policy.max_losses
+    alone = spec.role.independent or (spec.role.restarts_alone and not spec.leads)
+    return alone and failure.fault is Fault.JOB and job.restarts < draft.policy.max_restarts
 
 
 def _judge(draft: Draft) -> None:
@@ -158,16 +155,17 @@ def _idle_state(draft: Draft, task: Task) -> TaskState:
 def _charge(draft: Draft, failure: Failure) -> None:
     job, policy = draft.job, draft.policy
     if failure.fault is Fault.JOB:
-        budget = f"restart {job.restarts + 1} of {policy.max_restarts}"
+        kind, used, limit = "restart", job.restarts, policy.max_restarts
         draft.set(restarts=job.restarts + 1)
     else:
-        budget = f"recovery {job.losses + 1} of {policy.max_losses}"
+        kind, used, limit = "recovery", job.losses, policy.max_losses
         draft.set(losses=job.losses + 1)
     restarted = job.failures[-1].time + back_off(job.streak) if job.failures else 0
     draft.set(streak=1 if failure.time - restarted >= STEADY_SECONDS else job.streak + 1)
     pause = back_off(draft.job.streak)
     draft.remember(failure)
     draft.set(attempt=job.attempt + 1)
+    budget = f"{kind} {used + 1}" + (f" of {limit}" if limit < UNLIMITED else "")
     draft.announce(budget + (f", in {pause:g} s" if pause else ""))
     draft.start_timer(Timer.BACK_OFF, pause)
 

@@ -82,6 +82,7 @@ class Mark(Enum):
     UNPLACED = "unplaced"
     UNREADY = "unready"
     UNCHECKED = "unchecked"
+    DELAYED = "delayed"
     ACTIVE = "active"
     WORKING = "working"
     UNDECIDED = "undecided"
@@ -107,7 +108,7 @@ class Task:
     checked: bool = False
     """Whether it has reached its peers in the current round of checks."""
     trouble: str = ""
-    """Why it has not."""
+    """Why it has not, or why it has not even started."""
     misfires: int = 0
     """Failures that the job's budget does not see: since the task last ran, or of a watcher."""
     host: str | None = None
@@ -127,6 +128,7 @@ class Task:
             Mark.UNPLACED: self.state is TaskState.PENDING,
             Mark.UNREADY: self.state is not TaskState.READY,
             Mark.UNCHECKED: not self.checked,
+            Mark.DELAYED: self.state is TaskState.STARTING and bool(self.trouble),
             Mark.ACTIVE: self.state in ACTIVE,
             Mark.WORKING: self.state is TaskState.RUNNING and self.duty is not Duty.SERVES,
             Mark.UNDECIDED: self.duty is Duty.DECIDES and not self.finished,
@@ -174,6 +176,9 @@ class Job:
     failures: tuple[Failure, ...] = ()
     warnings: tuple[str, ...] = ()
     timers: Mapping[Timer, float] = field(default_factory=dict)
+    started: float | None = field(default=None, compare=False)
+    """When the gang last began to run."""
+    ended: float | None = field(default=None, compare=False)
 
     @property
     def state(self) -> str:

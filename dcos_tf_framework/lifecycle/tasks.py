@@ -1,11 +1,14 @@
 """What each event about one task means."""
 
+from dataclasses import replace
+
 from ..spec.job import Duty
 from . import gang
 from .draft import Draft
 from .events import (
     Broken,
     Checked,
+    Delayed,
     Exited,
     Finished,
     Gone,
@@ -30,6 +33,8 @@ def apply(draft: Draft, event: TaskEvent) -> None:
         case Placed():
             state = TaskState.STARTING if task.state is TaskState.PENDING else task.state
             draft.update(task, state=state, host=event.host)
+        case Delayed():
+            _delayed(draft, task, event)
         case Ready():
             _ready(draft, task, event)
         case Checked():
@@ -46,6 +51,17 @@ def apply(draft: Draft, event: TaskEvent) -> None:
             _broken(draft, task, event)
         case Gone():
             _gone(draft, task, event)
+
+
+def _delayed(draft: Draft, task: Task, event: Delayed) -> None:
+    if task.state is not TaskState.STARTING or event.trouble == task.trouble:
+        return
+    draft.update(task, trouble=event.trouble)
+    if event.trouble and task.in_gang:
+        draft.set(reason=f"{task.name} {event.trouble}")
+        draft.announce(f"waiting: {draft.job.reason}")
+    elif event.trouble:
+        draft.warn(f"{task.name} {event.trouble}")
 
 
 def _ready(draft: Draft, task: Task, event: Ready) -> None:
@@ -78,10 +94,11 @@ def _finished(draft: Draft, task: Task) -> None:
 
 
 def _exited(draft: Draft, task: Task, event: Exited) -> None:
+    retried = draft.spec.tasks[task.name].role.retry.covers(event.code)
     if event.prompted and task.state is TaskState.STOPPING:
         state = TaskState.SUCCEEDED if task.finished else TaskState.STOPPED
         task = draft.update(task, state=state, exit_code=0 if task.finished else event.code)
-    elif event.code == 0 and not event.prompted:
+    elif event.code == 0 and not (event.prompted or event.lost or retried):
         task = draft.update(task, state=TaskState.SUCCEEDED, exit_code=0, finished=True)
     else:
         task = draft.update(task, state=TaskState.FAILED, exit_code=event.code, finished=False)
@@ -93,7 +110,8 @@ def _exited(draft: Draft, task: Task, event: Exited) -> None:
     elif not task.in_gang:
         _retry_watcher(draft, task, reason, event.fatal)
     elif task.state is TaskState.FAILED:
-        fault = Fault.FATAL if event.fatal else Fault.JOB
+        mendable = not event.fatal and (retried or event.prompted)
+        fault = Fault.CLUSTER if event.lost else Fault.JOB if mendable else Fault.FATAL
         failure = Failure(task.name, task.attempt, fault, reason, event.detail, event.echo)
         gang.fail(draft, task, failure, ago=event.ago)
     elif task.duty is Duty.SERVES and draft.job.phase is Phase.RUNNING:
@@ -123,7 +141,7 @@ def _broken(draft: Draft, task: Task, event: Broken) -> None:
 
 
 def _gone(draft: Draft, task: Task, event: Gone) -> None:
-    before, phase = task.state, draft.job.phase
+    before, phase, cause = task.state, draft.job.phase, draft.job.cause
     if before in ACTIVE:
         lost = TaskState.FAILED if event.fault in (Fault.JOB, Fault.FATAL) else TaskState.LOST
         if task.finished and task.in_gang and draft.job.verdict:
@@ -144,6 +162,9 @@ def _gone(draft: Draft, task: Task, event: Gone) -> None:
             _retry_watcher(draft, task, failure.reason, event.fault is Fault.FATAL)
     elif phase is Phase.ASSEMBLING:
         _misfire(draft, task, failure)
+    elif event.explains and cause and (cause.task, cause.fault) == (task.name, Fault.CLUSTER):
+        draft.announce(failure.reason)
+        draft.set(cause=replace(cause, reason=failure.reason), reason=failure.reason)
     elif before in ACTIVE or before is TaskState.READY:
         if before is TaskState.READY:
             task = draft.update(task, state=TaskState.LOST)

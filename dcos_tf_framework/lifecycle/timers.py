@@ -4,7 +4,7 @@ from ..spec.job import Duty
 from . import gang, tasks
 from .draft import Draft, names
 from .events import Gone
-from .state import ACTIVE, Failure, Fault, Phase, TaskState, Timer, Verdict
+from .state import ACTIVE, Failure, Fault, Mark, Phase, TaskState, Timer, Verdict
 
 
 def due(draft: Draft) -> Timer | None:
@@ -20,8 +20,9 @@ def fire(draft: Draft, timer: Timer) -> None:
             gang.conclude(
                 draft, Verdict.FAILED, f"the deadline of {policy.deadline:g} s has passed"
             )
-        case Timer.START if draft.job.checking:
-            stuck = [task for task in draft.gang() if not task.checked]
+        case Timer.START if draft.job.checking or draft.count(Mark.DELAYED):
+            mark = Mark.UNCHECKED if draft.job.checking else Mark.DELAYED
+            stuck = [task for task in draft.gang() if mark in task.marks]
             troubles = [f"{task.name} {task.trouble}" for task in stuck if task.trouble]
             reason = "; ".join(troubles[:3]) or f"{names(stuck)} did not reach the peers"
             limit = f"still, after {policy.start_timeout:g} s (start_timeout)"
@@ -39,7 +40,8 @@ def fire(draft: Draft, timer: Timer) -> None:
             gang.fail(draft, task, Failure(task.name, task.attempt, Fault.JOB, reason))
         case Timer.DRAIN:
             late = names(task for task in draft.gang() if task.state is TaskState.RUNNING)
-            draft.warn(f"stopping {late}: not ended in {policy.drain_timeout:g} s (drain_timeout)")
+            if seconds := policy.drain_timeout:
+                draft.warn(f"stopping {late}: not ended in {seconds:g} s (drain_timeout)")
             gang.conclude(draft, Verdict.SUCCEEDED, draft.job.reason)
         case Timer.CONFIRM:
             _write_off(draft)

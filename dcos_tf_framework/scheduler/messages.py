@@ -98,7 +98,7 @@ class Orders:
         self._cluster: dict[str, list[str]] = {}
 
     def led(self, job: Job) -> bool:
-        leader = job.tasks[next(iter(self._spec.tasks))]
+        leader = job.tasks[self._spec.leader]
         return leader.address is not None or leader.attempt > 0
 
     def of(self, job: Job, name: str, launch: int) -> Order:

@@ -73,8 +73,6 @@ def schema_error(error: "ValidationError") -> str:
             fix = f"use at most {limit} characters"
         case "pattern":
             fix = f"use {schema['expected']}"
-        case "required":
-            fix = f"give it {', '.join(limit)}"
         case _:
             fix = error.message
     if "propertyNames" in error.schema_path:

@@ -1,12 +1,15 @@
 """The frozen description of a job. Roles are data, so that nothing downstream names one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from typing import Any
 
 from .constraints import Constraint
+
+UNLIMITED = 10**9
+"""As `max_restarts`."""
 
 
 class Duty(str, Enum):
@@ -20,6 +23,22 @@ class Duty(str, Enum):
     """Has no end of its own, and is stopped when the job succeeds."""
     WATCHES = "watches"
     """Stands outside the gang: restarts alone, and never delays or changes the verdict."""
+
+
+class Retry(str, Enum):
+    """Which endings of a task's process get another try. Any other failure fails the job."""
+
+    NEVER = "never"
+    SIGNALS = "signals"
+    """A signal, or a code from 128, by which shells and containers report one."""
+    FAILURES = "failures"
+    ALWAYS = "always"
+    """Even an exit with code 0."""
+
+    def covers(self, code: int | None) -> bool:
+        if self is Retry.SIGNALS:
+            return code is None or not 0 <= code < 128
+        return self is Retry.ALWAYS or (self is Retry.FAILURES and code != 0)
 
 
 @dataclass(frozen=True)
@@ -38,6 +57,14 @@ class Role:
     image: str = ""
     constraints: tuple[Constraint, ...] = ()
     restarts_alone: bool = False
+    """After a failure of its own, unless it leads."""
+    independent: bool = False
+    """It restarts alone even if it leads, or was lost."""
+    retry: Retry = Retry.FAILURES
+    first: int = 0
+    """The number in its first task's name, where two roles share a name."""
+    template: Mapping[str, Any] | None = None
+    """A pod template, for a task that runs a container of the user's in place of the job's code."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +106,9 @@ class JobSpec:
     policy: Policy
     service: Mapping[str, Any]
     """The checked `service` section, for what backends and the wrapper pass on."""
+    kubernetes: Mapping[str, Any] = field(default_factory=dict)
+    tfjob: Mapping[str, Any] | None = None
+    """What a TFJob says beyond its roles. None for an options file."""
 
     @cached_property
     def tasks(self) -> Mapping[str, TaskSpec]:
@@ -89,9 +119,13 @@ class JobSpec:
             first = taken.get(role.tf_job, 0)
             taken[role.tf_job] = first + role.count
             for index in range(role.count):
-                name = f"{role.name}-{index}"
+                name = f"{role.name}-{role.first + index}"
                 tasks[name] = TaskSpec(name, role, first + index, leads=not tasks)
         return tasks
+
+    @property
+    def leader(self) -> str:
+        return next(iter(self.tasks))
 
     @property
     def shared_filesystem(self) -> str:
@@ -126,4 +160,5 @@ def from_options(values: Mapping[str, Any]) -> JobSpec:
         role("tensorboard", Duty.WATCHES, None, values["tensorboard"]["port"]),
     )
     policy = Policy(**{key: service[key] for key in Policy.__dataclass_fields__})
-    return JobSpec(service["name"], tuple(r for r in roles if r.count), policy, service)
+    present = tuple(role for role in roles if role.count)
+    return JobSpec(service["name"], present, policy, service, values["kubernetes"])

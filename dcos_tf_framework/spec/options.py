@@ -157,6 +157,17 @@ def _across_keys(values: Any, invalid: set[str]) -> Iterator[str]:
     for key in ("job_path", "job_name", "requirements"):
         if ".." in service.get(key, "").replace("\\", "/").split("/"):
             yield wrong(key, "use a path inside the job, without '..'")
+    for number, mount in enumerate(service.get("mounts", ())):
+        place = ("service", "mounts", number)
+        if not isinstance(mount, dict):
+            continue
+        if bool(mount.get("host_path")) == bool(mount.get("claim")):
+            yield findings.wrong_value(place, mount, "give it either host_path or claim")
+        elif mount.get("claim") and "container_path" not in mount:
+            yield findings.wrong_value(place, mount, "give it container_path")
+    claim = sound("kubernetes", "shared_claim") and values["kubernetes"]["shared_claim"]
+    if claim and service.get("shared_filesystem"):
+        yield "service.shared_filesystem and kubernetes.shared_claim both give log_dir: keep one"
     if service.get("entry") == "function" and service.get("job_args"):
         yield wrong("job_args", "only a script takes arguments; use job_context, or entry 'script'")
     for key in ("env", "secret_env"):

@@ -14,6 +14,12 @@ _VARIABLE: Schema = {
     "pattern": r"^[A-Za-z_][A-Za-z0-9_]*\Z",
     "expected": "a variable name of letters, digits and '_'",
 }
+_ANY_OBJECT: Schema = {"type": "object"}
+_OBJECT_NAME: Schema = {
+    "type": "string",
+    "pattern": r"^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?)?\Z",
+    "expected": "a Kubernetes name, of lower-case letters, digits, '-' and '.'",
+}
 
 
 def _option(kind: str, default: object, description: str, **keywords: Any) -> Schema:
@@ -118,18 +124,19 @@ _SERVICE = _section(
         additionalProperties={"type": "string"},
     ),
     secret_env=_map(
-        "Secret variables, each mapped to the launcher's variable that holds its value.",
+        "Secret variables, each mapped to the launcher's variable that holds its value, or to a "
+        "secret of the cluster.",
         propertyNames=_VARIABLE,
         additionalProperties={"type": "string", "minLength": 1},
     ),
     python=_text("The tasks' interpreter. Locally it defaults to the one that runs `dcos-tf`."),
     requirements=_text("A requirements file in the job, installed over the tasks' Python."),
     mounts=_list(
-        "Host folders that tasks on a cluster see, for data.",
+        "Host folders or Kubernetes claims that tasks on a cluster see, for data.",
         items={
             "type": "object",
-            "required": ["host_path"],
             "properties": {
+                "claim": _OBJECT_NAME,
                 "host_path": {"type": "string", "pattern": "^/", "expected": "an absolute path"},
                 "container_path": {"type": "string", "minLength": 1},
                 "read_only": {"type": "boolean"},
@@ -181,6 +188,23 @@ _SERVICE = _section(
     security=_section("Security.", kerberos=_KERBEROS),
 )
 
+_KUBERNETES = _section(
+    "What only Kubernetes reads.",
+    pull_secrets=_list("Secrets for pulling the images.", items=_OBJECT_NAME),
+    service_account=_text("The tasks' service account.") | _OBJECT_NAME,
+    tolerations=_list("Tolerations of every pod, as Kubernetes writes them.", items=_ANY_OBJECT),
+    security_context=_map("The `securityContext` of the tasks' pods."),
+    storage_class=_text("Of the job's claims. Empty means the default class.") | _OBJECT_NAME,
+    shared_claim=_text("An existing claim that holds `log_dir` for all tasks.") | _OBJECT_NAME,
+    gang_timeout=_seconds(60, "Seconds that a partly placed job keeps its pods. 0 is for ever."),
+    scheduler_image=_text("Any image whose `python3` is 3.10 or later.", "python:3.12-slim")
+    | {"minLength": 1},
+    scheduler_disk=_option(
+        "integer", 2048, "The claim for state, code and logs, in MB.", minimum=1, maximum=10**10
+    ),
+    linger=_seconds(120, "Seconds without a command before the scheduler of an ended `run` stops."),
+)
+
 SCHEMA: Schema = {
     "$schema": "http://json-schema.org/draft-07/schema#",
     **_section(
@@ -198,6 +222,7 @@ SCHEMA: Schema = {
         parameter_server=_role("Parameter servers.", 2, port=_port(2223, "Preferred port.")),
         evaluator=_role("A task beside the cluster that evaluates checkpoints.", 0, most=1),
         tensorboard=_section("TensorBoard.", port=_port(6006, "Preferred port."), **_compute()),
+        kubernetes=_KUBERNETES,
     ),
 }
 

@@ -32,6 +32,10 @@ class MesosBackend(Backend):
 
     def check(self) -> list[str]:
         spec = self.spec
+        if spec.tfjob:
+            raise BadInput("a TFJob runs on Kubernetes or locally: for Mesos, write an options file")
+        if any(mount.get("claim") for mount in spec.service["mounts"]):
+            raise BadInput("service.mounts names a claim, which only Kubernetes has: use host_path")
         self._secrets()
         if spec.shared_filesystem:
             path = self.log_dir().path

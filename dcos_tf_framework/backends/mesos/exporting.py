@@ -64,7 +64,7 @@ class Exporting(Framework):
             self._task_id = f"copy.{secrets.token_hex(8)}"
             info = task_info.render(
                 self.cluster,
-                next(iter(self.cluster.spec.tasks)),
+                self.cluster.spec.leader,
                 self._task_id,
                 offer.agent,
                 [*room.take(_NEED).resources, volume],

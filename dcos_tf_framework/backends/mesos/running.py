@@ -53,7 +53,7 @@ class Running(Framework):
 
     @property
     def _begun(self) -> bool:
-        return self._has_run(next(iter(self._spec.tasks)))
+        return self._has_run(self._spec.leader)
 
     def start(self, held: Mapping[str, int]) -> None:
         """Whatever is forgotten here and still runs shows up in reconciliation, and is killed."""

@@ -11,6 +11,8 @@ _MARK = "    {{! The rest is written by dcos_tf_framework.dcos.package.generate.
 _DRAFT_4 = ("type", "description", "default", "enum", "minimum", "maximum", "maxLength")
 _LABEL = "[a-z0-9]([a-z0-9-]*[a-z0-9])?"
 _APP_ID = f"^/?{_LABEL}([./]{_LABEL})*$"
+_SECTIONS = {key: value for key, value in SCHEMA["properties"].items() if key != "kubernetes"}
+_SCHEMA = {**SCHEMA, "properties": _SECTIONS}
 
 
 def files() -> dict[Path, str]:
@@ -19,7 +21,7 @@ def files() -> dict[Path, str]:
 
 
 def _config() -> str:
-    config = _for_cosmos(SCHEMA)
+    config = _for_cosmos(_SCHEMA)
     # The name is also the app's id, for which Marathon has narrower rules.
     name = config["properties"]["service"]["properties"]["name"]
     name["pattern"] = _APP_ID
@@ -42,7 +44,7 @@ def _for_cosmos(schema: Schema) -> Schema:
 
 def _template() -> str:
     # Cosmos has escaped each string for JSON. No sections here: they would drop a false.
-    paths = [path for path, schema in walk().items() if "properties" not in schema]
+    paths = [path for path, schema in walk(_SCHEMA).items() if "properties" not in schema]
     lines = [f'    "{variables.name_of(path)}": "{{{{{path}}}}}"' for path in paths]
     by_hand = TEMPLATE.read_text(encoding="utf-8").partition(_MARK)[0]
     return by_hand + _MARK + ",\n".join(lines) + "\n  }\n}\n"

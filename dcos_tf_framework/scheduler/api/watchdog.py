@@ -21,7 +21,6 @@ class Watchdog:
         self._shared, self._scheduler = shared, shared.scheduler
         self._spec = shared.scheduler.current.spec
         self._limit = self._spec.policy.stall_timeout or stalls.NOTICE_SECONDS
-        self._leader = next(iter(self._spec.tasks))
 
     async def watch(self) -> None:
         attempt, stall_due, ports_due = 0, 0.0, 0.0
@@ -82,7 +81,7 @@ class Watchdog:
     async def _since_last_write(self) -> float | None:
         """None if it cannot be told, as when storage that has stopped is why the job has."""
         gang = [name for name, task in self._spec.tasks.items() if task.in_gang]
-        keepers = gang if self._scheduler.current.log_dir.private else [self._leader]
+        keepers = gang if self._scheduler.current.log_dir.private else [self._spec.leader]
         for _ in range(3):
             answers = (await self._shared.ask(keepers, "writes")).values()
             if known := [answer for answer in answers if isinstance(answer, float)]:
