@@ -7,12 +7,13 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.examples
 	$(BIN)/dcos-tf run examples/mnist.json --fresh
 
-# Status 3 says that an older Python or HDFS cannot be had; the tests that need it then skip.
+# Status 3 says that an older Python, HDFS or Kubernetes cannot be had; their tests then skip.
 test: $(VENV)/.tools
 	tests/tools/tf1-python.sh .cache/tf1 || [ $$? -eq 3 ]
 	tests/tools/pymesos-python.sh .cache/py310 || [ $$? -eq 3 ]
 	tests/tools/dcos-cli.sh .cache/dcos || [ $$? -eq 3 ]
 	tests/tools/old-python.sh 3.10 .cache/stock310 || [ $$? -eq 3 ]
+	tests/tools/kubernetes.sh .cache/kubernetes || [ $$? -eq 3 ]
 	tests/tools/tf2-python.sh .cache/tf2 || [ $$? -eq 3 ]
 	PYTHON=$(BIN)/python tests/tools/hdfs-jars.sh .cache/hdfs || [ $$? -eq 3 ]
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
