@@ -1,13 +1,14 @@
 """A scheduler with a crowd of simulated wrappers, which speak the real protocol over HTTP.
 
-Like a real one, each has a poll waiting at all times and opens a connection for each call. It
-starts no process and checks no peer, but reports at once that it has.
+Like a real one, each has a poll waiting at all times and keeps its connections for the next call.
+It starts no process and checks no peer, but reports at once that it has.
 """
 
 import asyncio
 import contextlib
 import json
 import os
+import re
 import resource
 import sys
 import time
@@ -27,6 +28,7 @@ from .gangs import scratch
 from .scheduler_memory import peak_mb
 
 LARGE, SMALL = 1000, 100
+_LENGTH = re.compile(rb"Content-Length: (\d+)")
 
 
 class Tally:
@@ -51,10 +53,16 @@ class Wrapper:
         self._sent = self._round = self._attempt = 0
         self._epoch: int | None = None
         self._running = False
+        self._idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
 
     async def live(self) -> None:
         await self._call("GET", "assignment")
         await asyncio.gather(self._poll(), self._send())
+
+    def fall_silent(self) -> None:
+        """Keep only the poll's connection, as a wrapper does that has long had nothing to say."""
+        while self._idle:
+            self._idle.pop()[1].close()
 
     def end_attempt(self, prompted: bool) -> None:
         self._running = False
@@ -98,16 +106,25 @@ class Wrapper:
             f"{method} /v1/tasks/{self._launch['task']}/{what}?{fields} HTTP/1.1",
             f"Host: {self._url.netloc}",
             f"{protocol.TOKEN_HEADER}: {self._launch['token']}",
-            f"Content-Length: {len(body)}",
-            "Connection: close",
+            "Accept-Encoding: identity",
+            *[f"Content-Length: {len(body)}"] * bool(body),
         ]
-        reader, writer = await asyncio.open_connection(self._url.hostname, self._url.port)
-        with contextlib.closing(writer):
-            writer.write("\r\n".join([*head, "", body]).encode())
-            response = await reader.read()
-        if not response.startswith(b"HTTP/1.1 200"):
-            raise RuntimeError(f"{what} was answered with {response[:500]!r}")
-        return json.loads(response.partition(b"\r\n\r\n")[2])
+        if self._idle:
+            reader, writer = self._idle.pop()
+        else:
+            reader, writer = await asyncio.open_connection(self._url.hostname, self._url.port)
+        # http.client sends the body apart from the head.
+        writer.write("\r\n".join([*head, "", ""]).encode())
+        writer.write(body.encode())
+        answer = await reader.readuntil(b"\r\n\r\n")
+        content = await reader.readexactly(int(_LENGTH.search(answer)[1]))
+        if not answer.startswith(b"HTTP/1.1 200"):
+            raise RuntimeError(f"{what} was answered with {(answer + content)[:500]!r}")
+        if b"Connection: close" in answer:
+            writer.close()
+        else:
+            self._idle.append((reader, writer))
+        return json.loads(content)
 
 
 async def _restart(cli: Cli, pid: int, launches: list[dict[str, Any]]) -> dict[str, float]:
@@ -116,6 +133,8 @@ async def _restart(cli: Cli, pid: int, launches: list[dict[str, Any]]) -> dict[s
 
     async def measure() -> dict[str, float]:
         await tally.whole[1].wait()
+        for wrapper in wrappers:
+            wrapper.fall_silent()
         await asyncio.sleep(0.5)
         began = time.monotonic()
         wrappers[-1].end_attempt(prompted=False)

@@ -1,5 +1,6 @@
 """Between the lifecycle's values and the messages that wrappers read and write."""
 
+import json
 from typing import Any
 
 from dcos_tf_wrapper.protocol import Assignment, Order
@@ -89,17 +90,23 @@ def assignment_of(run: Run, job: Job, name: str) -> Assignment:
 
 
 class Orders:
-    """Builds the cluster once for each attempt, not once for each task."""
+    """Builds and encodes the cluster once for each attempt, not once for each task."""
 
     def __init__(self, run: Run) -> None:
         self._spec = run.spec
         self._attempt = self._round = 0
         self._peers: dict[str, dict[str, str]] = {}
         self._cluster: dict[str, list[str]] = {}
+        self._encoded: tuple[Order | None, bytes] = None, b""
 
     def led(self, job: Job) -> bool:
         leader = job.tasks[self._spec.leader]
         return leader.address is not None or leader.attempt > 0
+
+    def encode(self, order: Order) -> bytes:
+        if order != self._encoded[0]:
+            self._encoded = order, json.dumps(vars(order)).encode()
+        return self._encoded[1]
 
     def of(self, job: Job, name: str, launch: int) -> Order:
         command, attempt = command_for(job, name, launch)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import http.client
 import json
 import random
 import shutil
+import threading
 import time
 from pathlib import Path
 from typing import Any, Callable, TypeVar
@@ -18,6 +20,8 @@ from .settings import Settings
 T = TypeVar("T")
 
 _LOCAL_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+_KEEP_SECONDS = 20
+"""A firewall may forget a connection that is idle for long, and tell neither end."""
 
 
 class Disowned(Exception):
@@ -26,6 +30,33 @@ class Disowned(Exception):
 
 class _StorageDown(Exception):
     """The scheduler is there, but cannot reach what it was asked about."""
+
+
+class _Idle:
+    """Open connections that no call is using, for whichever thread calls next."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._kept: list[tuple[str, float, http.client.HTTPConnection]] = []
+
+    def put(self, url: str, connection: http.client.HTTPConnection) -> None:
+        if connection.sock:  # There is none if the answer said that it would be the last.
+            with self._lock:
+                self._kept.append((url, time.monotonic(), connection))
+
+    def take(self, url: str) -> http.client.HTTPConnection | None:
+        with self._lock:
+            while self._kept:
+                leads_to, since, connection = self._kept.pop()
+                if leads_to == url and time.monotonic() - since < _KEEP_SECONDS:
+                    return connection
+                connection.close()
+        return None
+
+    def close(self) -> None:
+        with self._lock:
+            while self._kept:
+                self._kept.pop()[2].close()
 
 
 class Link:
@@ -44,6 +75,7 @@ class Link:
         """This side's address on the way to the scheduler."""
         self.last_error = ""
         self._away_since: float | None = None
+        self._idle = _Idle()
 
     def away_for(self) -> float:
         since = self._away_since
@@ -83,6 +115,7 @@ class Link:
             except (OSError, ValueError, http.client.HTTPException) as error:
                 if isinstance(error, OSError) and error.errno in _LOCAL_ERRORS:
                     raise
+                self._idle.close()
                 self.last_error = str(error) or type(error).__name__
                 if self._away_since is None:
                     self._away_since = time.monotonic() if self.reached else began
@@ -99,26 +132,44 @@ class Link:
         body: bytes | None,
         read: Callable[[http.client.HTTPResponse], T],
     ) -> T:
+        def exchange(connection: http.client.HTTPConnection) -> T:
+            try:
+                connection.request(method, path, body, {protocol.TOKEN_HEADER: self._token})
+                with connection.getresponse() as response:
+                    _require_success(response, url)
+                    result = read(response)
+            except BaseException:
+                connection.close()
+                raise
+            self._idle.put(url, connection)
+            return result
+
         url = self.url()
+        kept = self._idle.take(url)
+        if kept:
+            # That the other end has closed it says nothing of whether the scheduler is there.
+            with contextlib.suppress(ConnectionError):
+                return exchange(kept)
+        return exchange(self._connect(url))
+
+    def _connect(self, url: str) -> http.client.HTTPConnection:
         connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=10)
-        try:
-            connection.connect()
-            self.own_address = connection.sock.getsockname()[0]
-            connection.sock.settimeout(protocol.POLL_SECONDS + 10)
-            connection.request(method, path, body, {protocol.TOKEN_HEADER: self._token})
-            response = connection.getresponse()
-            if response.status == 410:
-                raise Disowned(json.load(response)["error"])
-            if response.status == 502:
-                raise _StorageDown
-            if response.status != 200:
-                raise http.client.HTTPException(f"{url} answered {response.status}")
-            return read(response)
-        finally:
-            connection.close()
+        connection.connect()
+        self.own_address = connection.sock.getsockname()[0]
+        connection.sock.settimeout(protocol.POLL_SECONDS + 10)
+        return connection
 
     def url(self) -> str:
         """A locator is the scheduler's URL, or a file that holds the current one."""
         if self.locator.startswith("http://"):
             return self.locator
         return Path(self.locator).read_text().strip()
+
+
+def _require_success(response: http.client.HTTPResponse, url: str) -> None:
+    if response.status == 410:
+        raise Disowned(json.load(response)["error"])
+    if response.status == 502:
+        raise _StorageDown
+    if response.status != 200:
+        raise http.client.HTTPException(f"{url} answered {response.status}")

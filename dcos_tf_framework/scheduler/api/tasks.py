@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import resource
 from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import partial
@@ -14,6 +15,8 @@ from ...lifecycle.events import Caution
 from ...spec.errors import Problem
 from .. import messages
 from .base import Handler, Refusal
+
+_OTHER_FILES = 256
 
 
 class TaskHandler(Handler):
@@ -65,9 +68,11 @@ class Order(TaskHandler):
         patient = True
         while True:
             order = self.shared.orders.of(self.scheduler.published, task, self.launch)
-            order = replace(order, errands=self.shared.errands.get(task, []))
+            if errands := self.shared.errands.get(task):
+                order = replace(order, errands=tuple(errands))
             if order.tag != seen or not patient:
-                self.write(vars(order))
+                self.set_header("Content-Type", "application/json; charset=UTF-8")
+                self.write(self.shared.orders.encode(order))
                 return
             patient = await news.wait(timedelta(seconds=protocol.POLL_SECONDS))
 
@@ -106,4 +111,12 @@ class Reports(TaskHandler):
 
         if events:
             await self.stored(apply)
+        if not _can_keep_connections(len(self.run.spec.tasks)):
+            self.set_header("Connection", "close")
         self.write({})
+
+
+def _can_keep_connections(tasks: int) -> bool:
+    """Each task may take up a file for its poll, one for its reports and one in the backend."""
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return limit == resource.RLIM_INFINITY or 3 * tasks + _OTHER_FILES <= limit
