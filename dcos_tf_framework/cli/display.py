@@ -76,5 +76,5 @@ def verdict(status: dict[str, Any]) -> None:
 def table(rows: Sequence[Sequence[object]]) -> None:
     cells = [["-" if cell is None else plain(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
+    click.echo("".join(lines), nl=False)

@@ -14,7 +14,6 @@ from ..scheduler.home import Home
 from ..scheduler.logs import TIMELINE, Line, LogReader
 from ..scheduler.records import Snapshot
 from ..spec.errors import BadInput, Problem
-from . import api
 
 VERDICTS = ("succeeded", "failed", "cancelled")
 _UNSETTLED = {s.value for s in (*ACTIVE, TaskState.PENDING, TaskState.STARTING, TaskState.READY)}
@@ -55,6 +54,8 @@ class Job:
     def stacks(self) -> dict[str, str]:
         if self._require_attended()["state"] in VERDICTS:
             return {}
+        from . import api  # http.client is slow to import, and most commands need none of it.
+
         with api.call(self.home, "GET", "/v1/stacks", timeout=60) as response:
             return dict(json.load(response)["stacks"])
 

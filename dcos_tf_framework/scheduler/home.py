@@ -8,6 +8,7 @@ import shutil
 import time
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from ..backends.base import Site
 from ..backends.zookeeper import Address
@@ -38,6 +39,7 @@ class Home:
         self._pointer = self.folder / "state.url"
         self._given_url = state_url
         self._reader: Store | None = None
+        self._decoded: tuple[dict[str, Any], Snapshot | None] = {}, None
 
     @staticmethod
     def under(name: str, parent_url: str) -> "Home":
@@ -107,9 +109,14 @@ class Home:
             if self._reader is None:
                 self._reader = self.open_store()
                 atexit.register(self._reader.close)
-            return records.decode(self._reader.load(), mask_url(self.state_url))
+            return self._decode(self._reader.load(), mask_url(self.state_url))
         with contextlib.closing(self.open_store()) as store:
-            return records.decode(store.load(), str(self.state))
+            return self._decode(store.load(), str(self.state))
+
+    def _decode(self, stored: dict[str, Any], where: str) -> Snapshot | None:
+        if stored != self._decoded[0]:
+            self._decoded = stored, records.decode(stored, where)
+        return self._decoded[1]
 
     def lock(self, seconds: float = 0.5) -> int | None:
         """The descriptor that holds the lock. A reader takes it for a moment, hence the wait."""

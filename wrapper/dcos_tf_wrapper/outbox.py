@@ -5,22 +5,16 @@ from __future__ import annotations
 import contextlib
 import itertools
 import threading
-import time
 from collections import deque
 from typing import Any
 
 from .link import Disowned, Link
+from .protocol import stamped
 
 MAX_WAITING = 8 << 20
 """Characters of output that may wait. Beyond that the oldest go, as the last ones matter most."""
 _BATCH = 256 << 10
 _FLOOD_PAUSE = 0.05
-
-
-def stamped(text: str) -> str:
-    """Whole lines, each led by the time, as logs keep them."""
-    stamp = f"{time.time():.3f} "
-    return stamp + text[:-1].replace("\n", "\n" + stamp) + "\n"
 
 
 class Outbox:

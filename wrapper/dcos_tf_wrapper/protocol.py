@@ -6,6 +6,7 @@ Orders say what should be true now, so one that is lost or repeated does no harm
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, field, fields
 from typing import Any, Mapping, Sequence, TypeVar
 
@@ -103,6 +104,12 @@ class Order:
         """Differs between any two orders that a wrapper must tell apart."""
         errands = "".join(f".{errand['id']}" for errand in self.errands)
         return f"{self.command}.{self.attempt}.{self.epoch}.{self.led:d}.{self.round}{errands}"
+
+
+def stamped(text: str) -> str:
+    """Whole lines, each led by the time, as logs keep them."""
+    stamp = f"{time.time():.3f} "
+    return stamp + text[:-1].replace("\n", "\n" + stamp) + "\n"
 
 
 def build(kind: type[T], message: Mapping[str, Any]) -> T:

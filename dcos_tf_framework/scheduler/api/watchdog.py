@@ -5,7 +5,7 @@ import contextlib
 import time
 from functools import partial
 
-from dcos_tf_wrapper.outbox import stamped
+from dcos_tf_wrapper.protocol import stamped
 
 from ...lifecycle import stalls
 from ...lifecycle.events import Caution, Event, Stalled
