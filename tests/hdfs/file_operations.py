@@ -100,6 +100,25 @@ def seeking():
     gfile.remove(f"{ROOT}/large")
 
 
+def a_small_index_read_backwards():
+    values = {f"v{number}": tf.Variable(number) for number in range(300)}
+    prefix = tf.train.Checkpoint(**values).write(f"{ROOT}/small/ckpt")
+    reader = tf.train.load_checkpoint(prefix)
+    for number in (299, 0, 150):
+        assert reader.get_tensor(f"v{number}/.ATTRIBUTES/VARIABLE_VALUE") == number
+
+
+def a_small_file_that_changes_while_it_is_open():
+    def record(size):
+        with tf.io.TFRecordWriter(f"{ROOT}/small/record") as writer:
+            writer.write(b"x" * size)
+
+    record(1000)
+    records = tf.compat.v1.io.tf_record_iterator(f"{ROOT}/small/record")
+    record(10)
+    assert list(records) == [b"x" * 10]
+
+
 def following_a_file_as_it_grows():
     with tf.io.TFRecordWriter(f"{ROOT}/growing") as writer:
         writer.write(b"0")
@@ -147,6 +166,8 @@ small_files()
 odd_names()
 moving_and_deleting()
 seeking()
+a_small_index_read_backwards()
+a_small_file_that_changes_while_it_is_open()
 following_a_file_as_it_grows()
 datasets()
 checkpoints_and_models()

@@ -1,5 +1,7 @@
 /* Reading. A file keeps one range streaming, so the read-ahead lies in the sockets' buffers and
- * takes bounded memory. The range grows while reads are in order, and is small after a seek. */
+ * takes bounded memory. The range grows while reads are in order, and is small after a seek.
+ *
+ * A small file is fetched whole and kept, as a checkpoint's index is read from its end backwards. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +10,7 @@
 #include "call.h"
 #include "files.h"
 
-enum { FIRST_RANGE = 1 << 20, GROWTH = 16, LARGEST_RANGE = 1 << 30 };
+enum { FIRST_RANGE = 1 << 20, GROWTH = 16, LARGEST_RANGE = 1 << 30, SMALL_FILE = 1 << 16 };
 
 typedef struct {
     int connection;         /* Or -1. */
@@ -22,6 +24,8 @@ typedef struct {
     char *url;
     pthread_mutex_t lock;
     Stream stream;
+    size_t small_size; /* The file's length when it was opened, if that was small. */
+    char *small;       /* That many bytes, once they have been read. */
 } Reader;
 
 static uint64_t least(uint64_t a, uint64_t b) { return a < b ? a : b; }
@@ -102,15 +106,35 @@ static int64_t read_with(Stream *stream, const char *url, uint64_t offset, size_
     return (int64_t)done;
 }
 
+static int64_t read_kept(Reader *reader, uint64_t offset, size_t size, char *into, Status *status) {
+    size_t whole = reader->small_size;
+    bool within = size && offset <= whole && size <= whole - offset;
+    char *bytes = within && !reader->small ? malloc(whole) : NULL;
+    if (bytes) {
+        int64_t done = read_with(&reader->stream, reader->url, 0, whole, bytes, status);
+        if (done == (int64_t)whole) reader->small = bytes;
+        else free(bytes);
+        if (!done) return 0;
+        if (!reader->small) reader->small_size = 0; /* A shorter file has taken its place. */
+    }
+    if (!within || !reader->small)
+        return read_with(&reader->stream, reader->url, offset, size, into, status);
+    memcpy(into, reader->small + offset, size);
+    succeed(status);
+    return (int64_t)size;
+}
+
 static int64_t read_file(const Handle *file, uint64_t offset, size_t size, char *into,
                          Status *status) {
     Reader *reader = file->ours;
+    if (pthread_mutex_trylock(&reader->lock) == 0) {
+        int64_t done = read_kept(reader, offset, size, into, status);
+        pthread_mutex_unlock(&reader->lock);
+        return done;
+    }
     /* Threads that read at once do not queue: all but one get a stream for this read alone. */
-    bool shared = pthread_mutex_trylock(&reader->lock) == 0;
     Stream own = {.connection = -1};
-    Stream *stream = shared ? &reader->stream : &own;
-    int64_t done = read_with(stream, reader->url, offset, size, into, status);
-    if (shared) pthread_mutex_unlock(&reader->lock);
+    int64_t done = read_with(&own, reader->url, offset, size, into, status);
     stop(&own);
     return done;
 }
@@ -119,6 +143,7 @@ static void discard(Handle *file) {
     Reader *reader = file->ours;
     stop(&reader->stream);
     pthread_mutex_destroy(&reader->lock);
+    free(reader->small);
     free(reader->url);
     free(reader);
 }
@@ -134,6 +159,7 @@ void open_reader(const Handle *filesystem, const char *url, Handle *file, Status
     }
     pthread_mutex_init(&reader->lock, NULL);
     reader->stream.connection = -1;
+    reader->small_size = found.length <= SMALL_FILE ? (size_t)found.length : 0;
     file->ours = reader;
 }
 

@@ -3,13 +3,14 @@
  * A full segment goes up as a part, on a thread of its own, while the next fills. Parts are joined
  * to the file in order. What is flushed before a segment is full is appended directly.
  *
- * Parts take turns to send. HDFS often sleeps for 0.4 s as it closes a file, and parts that went
- * up together would sleep together, with nothing on its way. */
+ * Large parts take turns to send. HDFS often sleeps for 0.4 s as it closes a file, and parts that
+ * went up together would sleep together, with nothing on its way. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "call.h"
@@ -50,8 +51,22 @@ typedef struct {
 
 static void release(Segment *segment) {
     atomic_fetch_sub(&held, segment->capacity);
-    free(segment->bytes);
+    if (segment->capacity > SMALL_SEGMENT) munmap(segment->bytes, SEGMENT);
+    else free(segment->bytes);
     *segment = (Segment){0};
+}
+
+/* A segment that is no longer small moves once, to where it has room for all that may come. Only
+ * the pages that it fills take memory. Huge ones save most of the time that filling takes. */
+static char *enlarge(const Segment *segment, size_t capacity) {
+    if (capacity <= SMALL_SEGMENT) return realloc(segment->bytes, capacity);
+    if (segment->capacity > SMALL_SEGMENT) return segment->bytes;
+    char *bytes = mmap(NULL, SEGMENT, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (bytes == MAP_FAILED) return NULL;
+    madvise(bytes, SEGMENT, MADV_HUGEPAGE);
+    memcpy(bytes, segment->bytes, segment->size);
+    free(segment->bytes);
+    return bytes;
 }
 
 static bool grow(Segment *segment) {
@@ -59,7 +74,7 @@ static bool grow(Segment *segment) {
     size_t extra = capacity - segment->capacity;
     if (capacity > SEGMENT) return false;
     bool allowed = atomic_fetch_add(&held, extra) + extra <= BUDGET || capacity <= SMALL_SEGMENT;
-    char *bytes = allowed ? realloc(segment->bytes, capacity) : NULL;
+    char *bytes = allowed ? enlarge(segment, capacity) : NULL;
     if (bytes) *segment = (Segment){bytes, segment->size, capacity};
     else atomic_fetch_sub(&held, extra);
     return bytes;
@@ -104,8 +119,8 @@ static Segment land(Writer *writer, Status *status) {
 static bool launch(Writer *writer, Status *status) {
     Segment next = writer->flying == PARTS ? land(writer, status) : (Segment){0};
     Part *part = &writer->parts[(writer->oldest + writer->flying) % PARTS];
-    *part = (Part){writer->url, writer->filling, &writer->turn,
-                   .error = "the HDFS gateway does not answer"};
+    pthread_mutex_t *turn = writer->filling.size > SMALL_SEGMENT ? &writer->turn : NULL;
+    *part = (Part){writer->url, writer->filling, turn, .error = "the HDFS gateway does not answer"};
     sigset_t all, before; /* The job's signals are for the job's threads. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
