@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -11,7 +12,7 @@ from . import arguments, display
 @arguments.options_file
 @arguments.as_json
 def command(file: Path, sets: list[str], strict: bool, as_json: bool) -> None:
-    """Validate an options file, without the network.
+    """Validate an options file or a TFJob, without the network.
 
     With --json, print the options with their defaults filled in and secrets masked.
 
@@ -24,5 +25,6 @@ def command(file: Path, sets: list[str], strict: bool, as_json: bool) -> None:
         click.echo(json.dumps(findings.masked(given.values), indent=2))
         return
     spec = job.from_options(given.values)
-    roles = ", ".join(f"{role.count} {role.name}{'s' * (role.count > 1)}" for role in spec.roles)
+    counts = Counter(task.role.name for task in spec.tasks.values())
+    roles = ", ".join(f"{n} {name}{'s' * (n > 1 and name != 'ps')}" for name, n in counts.items())
     click.echo(display.plain(f"{file} is valid: {spec.name} has {roles}"))

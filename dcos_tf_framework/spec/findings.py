@@ -15,6 +15,9 @@ Key = Sequence[str | int]
 
 MASK = "********"
 _SECRETS = {path.rpartition(".")[2] for path, schema in walk().items() if schema.get("secret")}
+_SECRET_NAME = re.compile(
+    r"SECRET|TOKEN|PASS|PWD|CREDENTIAL|PRIVATE|AUTH|KEY|CONNECTION_?STR", re.I
+)
 _TYPES = {
     "string": "text in double quotes",
     "integer": "a whole number",
@@ -37,6 +40,8 @@ def masked(value: Any, key: str | int = "") -> Any:
     if key in _SECRETS and value:
         return MASK
     if isinstance(value, dict):
+        if value.get("value") and _SECRET_NAME.search(str(value.get("name"))):
+            value = {**value, "value": MASK}  # A variable of a container.
         return {name: masked(inner, name) for name, inner in value.items()}
     if isinstance(value, list):
         return [masked(inner) for inner in value]
@@ -46,6 +51,11 @@ def masked(value: Any, key: str | int = "") -> Any:
 def dotted(key: Key) -> str:
     parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)
     return "".join(parts).removeprefix(".") or "the file"
+
+
+def problems(source: str, errors: Sequence[str]) -> str:
+    count = f"{len(errors)} problems" if len(errors) > 1 else "a problem"
+    return "\n  ".join([f"{source} has {count}:", *errors])
 
 
 def wrong_value(key: Key, value: Any, fix: str) -> str:

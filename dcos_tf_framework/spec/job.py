@@ -135,6 +135,12 @@ class JobSpec:
 def from_options(values: Mapping[str, Any]) -> JobSpec:
     """Build the spec from options that have passed their checks."""
     service = values["service"]
+    policy = Policy(**{key: service[key] for key in Policy.__dataclass_fields__})
+    if tfjob := values.get("tfjob"):
+        from .tfjob import roles as replicas
+
+        tasks = tuple(replicas.of(tfjob))
+        return JobSpec(service["name"], tasks, policy, service, values["kubernetes"], tfjob)
 
     def role(section: str, duty: Duty, tf_job: str | None, port: int | None) -> Role:
         given = {"count": int(service["use_tensorboard"]), **values[section], "port": port}
@@ -159,6 +165,5 @@ def from_options(values: Mapping[str, Any]) -> JobSpec:
         role("evaluator", Duty.HELPS, "evaluator", None),
         role("tensorboard", Duty.WATCHES, None, values["tensorboard"]["port"]),
     )
-    policy = Policy(**{key: service[key] for key in Policy.__dataclass_fields__})
     present = tuple(role for role in roles if role.count)
     return JobSpec(service["name"], present, policy, service, values["kubernetes"])

@@ -14,7 +14,14 @@ _TOKEN = re.compile(r'("(?:\\.|[^"\\])*")(\s*:)?|[{}]|NaN|-?Infinity|-?\d[\d.eE+
 
 
 def read(path: Path) -> Any:
-    """Parse a file in UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    try:
+        return parse(text_of(path))
+    except ValueError as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+def text_of(path: Path) -> str:
+    """Read a file in UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -24,12 +31,10 @@ def read(path: Path) -> Any:
         raise BadInput(f"{path} is larger than the limit of {MAX_BYTES // 1024} KiB")
     try:
         text = data.decode(json.detect_encoding(data))
-        return parse(text.replace("\r\n", "\n").replace("\r", "\n"))
     except UnicodeDecodeError as error:
         line, encoding = data.count(b"\n", 0, error.start) + 1, error.encoding.upper()
         raise BadInput(f"{path}: line {line} is not {encoding}; save the file as UTF-8") from None
-    except ValueError as error:
-        raise BadInput(f"{path}: {error}") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse(text: str) -> Any:

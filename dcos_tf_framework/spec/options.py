@@ -1,4 +1,4 @@
-"""An options file, checked and brought to one spelling with every default filled in."""
+"""An options file or a TFJob, checked and brought to one spelling with every default filled in."""
 
 import contextlib
 import json
@@ -18,6 +18,10 @@ from .schema import MAX_TASKS, SCHEMA, Schema, child
 
 _URL_SCHEMES = ("http", "https", "file", "hdfs", "gs")
 _SET_BY_US = ("TF_CONFIG", "DCOS_TF_LOG_DIR", "DCOS_TF_ATTEMPT", "DCOS_TF_TASK")
+_YAML_MANIFEST = re.compile(r"^ *(apiVersion|kind) *:|\A\s*(---|\{\s*(apiVersion|kind) *:)", re.M)
+
+CONTAINER_ENTRY = "container"
+"""The `service.entry` of a TFJob, whose tasks run their containers' commands."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,37 @@ def load(path: Path, sets: Sequence[str] = (), strict: bool = False) -> Options:
         near = sorted((path if path.is_dir() else path.parent).glob("*.json"))
         hint = f"such as {near[0]}" if near else "as `dcos-tf new` writes one"
         raise BadInput(f"{path} is not an options file: give a JSON file, {hint}")
-    given = jsontext.read(path)
+    text = jsontext.text_of(path)
+    try:
+        given = jsontext.parse(text)
+    except ValueError as error:
+        if path.suffix.lower() in (".yaml", ".yml") or _YAML_MANIFEST.search(text):
+            return _load_tfjob(path, text, None, sets, strict)
+        raise BadInput(f"{path}: {error}") from None
+    if isinstance(given, dict) and ("apiVersion" in given or given.keys() >= {"kind", "spec"}):
+        return _load_tfjob(path, text, given, sets, strict)
     if isinstance(given, dict):
         for override in sets:
             overrides.apply(given, override)
     return resolve(given, path.absolute().parent, strict, str(path))
+
+
+def _load_tfjob(path: Path, text: str, parsed: Any, sets: Sequence[str], strict: bool) -> Options:
+    from .tfjob import manifest
+
+    source = str(path)
+    document = manifest.from_json(parsed, text) if parsed else manifest.from_yaml(text, source)
+    found = manifest.read(document, source, strict)
+    given = {"service": found.service}
+    for override in sets:
+        overrides.apply(given, override, tfjob=True)
+    checked = resolve(given, path.absolute().parent, strict, source)
+    values = {
+        "service": checked.values["service"] | {"entry": CONTAINER_ENTRY},
+        "kubernetes": checked.values["kubernetes"],
+        "tfjob": found.tfjob,
+    }
+    return Options(values, checked.folder, tuple(found.warnings))
 
 
 def resolve(given: Any, folder: Path, strict: bool = False, source: str = "options") -> Options:
@@ -50,8 +80,7 @@ def resolve(given: Any, folder: Path, strict: bool = False, source: str = "optio
     if strict or errors:
         errors += reader.unknown
     if errors:
-        count = f"{len(errors)} problems" if len(errors) > 1 else "a problem"
-        raise BadInput("\n  ".join([f"{source} has {count}:", *errors]))
+        raise BadInput(findings.problems(source, errors))
     _respell(values["service"])
     return Options(values, folder, tuple(reader.unknown))
 

@@ -7,8 +7,21 @@ from . import jsontext
 from .errors import BadInput
 from .schema import SCHEMA, child
 
+_FOR_TFJOBS = {
+    "service": ("name", "start_timeout", "deadline", "max_restarts", "log_level"),
+    "kubernetes": (
+        "scheduler_image",
+        "scheduler_disk",
+        "storage_class",
+        "gang_timeout",
+        "linger",
+        "pull_secrets",
+        "tolerations",
+    ),
+}
 
-def apply(options: dict[str, Any], override: str) -> None:
+
+def apply(options: dict[str, Any], override: str, tfjob: bool = False) -> None:
     """Set one key. A key of the `service` section may leave that prefix out."""
     path, equals, text = override.partition("=")
     keys = path.strip().split(".")
@@ -16,6 +29,11 @@ def apply(options: dict[str, Any], override: str) -> None:
         raise BadInput(f"--set {path}: write it as section.key=value")
     if keys[0] in SCHEMA["properties"]["service"]["properties"]:
         keys.insert(0, "service")
+    if tfjob and ".".join(keys[1:]) not in _FOR_TFJOBS.get(keys[0], ()):
+        allowed = [f"{section}.{key}" for section, inner in _FOR_TFJOBS.items() for key in inner]
+        raise BadInput(
+            f"--set {path} does not apply to a TFJob: edit the file, or set {', '.join(allowed)}"
+        )
 
     target, schema = options, SCHEMA
     for depth, key in enumerate(keys[:-1], 1):

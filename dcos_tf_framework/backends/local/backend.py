@@ -21,7 +21,7 @@ from ...lifecycle.events import Gone, Placed
 from ...lifecycle.state import Fault
 from ...spec.errors import BadInput
 from ..base import Backend, Context, LogDir, Plan
-from . import gpus, processes
+from . import containers, gpus, processes
 
 HOST = "127.0.0.1"
 ORPHAN_SECONDS = 60
@@ -35,7 +35,7 @@ class LocalBackend(Backend):
         if self.spec.service["use_gcs_key_secret"] and key not in secrets:
             raise BadInput(f"service.use_gcs_key_secret: a local run takes the key from {key}")
         gpus.assign(self.spec)
-        return []
+        return [*containers.check(self.spec), *gpus.cautions(self.spec)]
 
     def log_dir(self) -> LogDir:
         given = self.shared_filesystem()
@@ -103,15 +103,16 @@ class LocalBackend(Backend):
             parent_group=plan.run,
             orphan_timeout=self._orphan_timeout(),
         )
+        work.mkdir(parents=True, exist_ok=True)
         env = {
             **os.environ,
             protocol.GCS_KEY_VARIABLE: "",
             **self.launcher_secrets(),
+            **containers.describe(self.spec, task, self.site.options, work),
             "CUDA_VISIBLE_DEVICES": self._gpus.get(task, ""),
             protocol.TOKEN_VARIABLE: plan.token(task, launch),
             processes.RUN_VARIABLE: plan.run,
         }
-        work.mkdir(parents=True, exist_ok=True)
         with (work / "wrapper.log").open("ab") as log:
             return subprocess.Popen(
                 [self._python(), str(plan.wrapper), *settings.arguments()],

@@ -14,12 +14,22 @@ def assign(spec: JobSpec) -> dict[str, str]:
         return {}
     devices, source = _visible()
     if (total := sum(wanted.values())) > len(devices):
+        if spec.tfjob:
+            return {}  # Its resources are meant for a cluster, and --set cannot lower them.
         raise BadInput(
             f"the job needs {total} GPU{'s' * (total > 1)}, and {source} has {len(devices)}: "
             "lower gpu_worker.count or gpu_worker.gpus"
         )
     free = iter(devices)
     return {name: ",".join(next(free) for _ in range(count)) for name, count in wanted.items()}
+
+
+def cautions(spec: JobSpec) -> list[str]:
+    total = sum(role.gpus * role.count for role in spec.roles)
+    if not total or assign(spec):
+        return []
+    devices, source = _visible()
+    return [f"the job runs without GPUs: it asks for {total}, and {source} has {len(devices)}"]
 
 
 def _visible() -> tuple[list[str], str]:

@@ -14,8 +14,10 @@ from dcos_tf_wrapper.errors import Unusable
 from dcos_tf_wrapper.protocol import Entry
 from dcos_tf_wrapper.workspace import sha256_of
 
+from ...backends.local import entrypoint
 from ...spec.errors import BadInput
 from ...spec.findings import mask_url
+from ...spec.options import CONTAINER_ENTRY
 from ..records import Code
 from ..storage.remote import remote_for
 
@@ -28,6 +30,8 @@ def stage(
     say: Callable[[str], None],
 ) -> Code:
     """Write the job's bytes to `target`. A job in a folder leaves out the paths in `without`."""
+    if service["entry"] == CONTAINER_ENTRY:
+        service = {**service, "job_url": entrypoint.__file__, "entry": "script"}
     url = service["job_url"]
     filename = _fetch(service, folder, target, without, say)
     sha256 = sha256_of(target)

@@ -1,0 +1,1 @@
+"""Kubeflow's TFJob as a second kind of input."""

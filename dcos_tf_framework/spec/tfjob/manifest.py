@@ -1,0 +1,130 @@
+"""From a TFJob file to the sections `service` and `tfjob`."""
+
+import contextlib
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from .. import yamltext
+from ..errors import BadInput
+from ..findings import problems, wrong_value
+from ..job import UNLIMITED
+from ..yamltext import Document
+from . import replicas, shapes
+from .shapes import Checker
+
+_VERSIONS = {
+    ("kubeflow.org/v1", "TFJob"): (shapes.V1, replicas.of_v1),
+    ("tensorflow.org/v1alpha1", "TfJob"): (shapes.V1ALPHA1, replicas.of_v1alpha1),
+}
+_NAME = r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?"
+_DEFAULT_GRACE = 30
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    service: dict[str, Any]
+    tfjob: dict[str, Any]
+    warnings: list[str]
+
+
+def from_yaml(text: str, source: str) -> Document:
+    try:
+        documents = yamltext.parse(text)
+    except ValueError as error:
+        raise BadInput(f"{source}: {error}") from None
+    if len(documents) > 1:
+        raise BadInput(
+            f"{source} has {len(documents)} YAML documents: give the TFJob a file of its own, "
+            "and apply the others with kubectl"
+        )
+    return documents[0] if documents else Document()
+
+
+def from_json(value: Any, text: str) -> Document:
+    """JSON is nearly always YAML too, whose parser knows where each key is."""
+    with contextlib.suppress(ValueError):
+        return Document(value, yamltext.parse(text.replace("\t", " "))[0].places)
+    return Document(value)
+
+
+def read(document: Document, source: str, strict: bool) -> Manifest:
+    """Raises BadInput with everything that is wrong."""
+    shape, read_replicas = _VERSIONS[_version(document.value, source)]
+    checker = Checker(document.places)
+
+    def require_sound() -> None:
+        if checker.errors or (strict and checker.unknown):
+            raise BadInput(problems(source, checker.errors + checker.unknown))
+
+    given = checker.read(document.value, shape)
+    if checker.errors:
+        require_sound()
+    metadata, spec = given.get("metadata", {}), given.get("spec", {})
+    spec = {key: value for key, value in spec.items() if key in shape["spec"]}
+    name, policy = _name(metadata, checker), _run_policy(spec, checker)
+    found, decider = read_replicas(spec, checker)
+    require_sound()
+
+    pods = [each["template"]["spec"] for each in found.values()]
+    service = {
+        "name": name,
+        "max_restarts": policy.get("backoffLimit", UNLIMITED),
+        "deadline": policy.get("activeDeadlineSeconds", 0),
+        "drain_timeout": 0,
+        "kill_grace": max(pod.get("terminationGracePeriodSeconds", _DEFAULT_GRACE) for pod in pods),
+        "warm_start": False,
+    }
+    annotations = metadata.get("annotations", {})
+    tfjob = {
+        "api_version": given["apiVersion"],
+        "namespace": metadata.get("namespace", ""),
+        "labels": metadata.get("labels", {}),
+        # `kubectl get` leaves a copy of the whole file there, with its variables.
+        "annotations": {key: text for key, text in annotations.items() if key != _LAST_APPLIED},
+        "clean_pod_policy": policy.get("cleanPodPolicy") or "None",
+        "ttl_seconds": policy.get("ttlSecondsAfterFinished"),
+        "decider": decider,
+        "all_workers": bool(spec.get("successPolicy")),
+        "replicas": found,
+    }
+    return Manifest(service, tfjob, checker.unknown + checker.cautions)
+
+
+def _version(given: Any, source: str) -> tuple[str, str]:
+    if not isinstance(given, dict) or not given.keys() & {"apiVersion", "kind"}:
+        raise BadInput(
+            f"{source} has no apiVersion and kind: YAML is for TFJobs, and an options file is JSON"
+        )
+    for version in _VERSIONS:
+        if version == (given.get("apiVersion"), given.get("kind")):
+            return version
+    supported = " or ".join(f"a {kind} of {version}" for version, kind in _VERSIONS)
+    kind = wrong_value(["kind"], given.get("kind"), "").removesuffix(": ")
+    version_and_fix = wrong_value(["apiVersion"], given.get("apiVersion"), f"use {supported}")
+    raise BadInput(f"{source}: {kind} and {version_and_fix}")
+
+
+def _name(metadata: dict[str, Any], checker: Checker) -> str:
+    key = "generateName" if metadata.get("generateName") and not metadata.get("name") else "name"
+    name: str = metadata.get(key, "")
+    if key == "generateName":
+        name = name.rstrip("-.")
+        checker.caution(("metadata", key), f"gets no random suffix: the job's name is {name}")
+    if not name:
+        checker.fail(("metadata", "name"), "is missing")
+    for field, value in ((key, name), ("namespace", metadata.get("namespace"))):
+        if value and not re.fullmatch(_NAME, value):
+            fix = "use at most 63 lower-case letters, digits and '-'"
+            checker.wrong(("metadata", field), value, fix)
+    return name
+
+
+def _run_policy(spec: dict[str, Any], checker: Checker) -> dict[str, Any]:
+    inner: dict[str, Any] = spec.get("runPolicy", {})
+    outer = {key: spec[key] for key in shapes.RUN_POLICY if key in spec}
+    for key, value in outer.items():
+        if inner.get(key, value) != value:
+            checker.fail(("spec", key), f"contradicts spec.runPolicy.{key}: keep one")
+    return outer | inner

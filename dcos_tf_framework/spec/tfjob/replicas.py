@@ -1,0 +1,135 @@
+"""The replicas of either version of TFJob, checked and brought to one form."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..findings import Key
+from ..schema import MAX_TASKS
+from . import pods
+from .shapes import PORTS, SECONDS, Checker
+
+DEFAULT_PORT = 2222
+_PORT_NAME = "tfjob-port"
+_OLD_GPU = "alpha.kubernetes.io/nvidia-gpu"
+
+Replicas = dict[str, dict[str, Any]]
+"""By lower-case type: `count`, `restart_policy`, `port` and `template`."""
+
+
+def of_v1(spec: dict[str, Any], checker: Checker) -> tuple[Replicas, str]:
+    """Return the replicas, and the type that decides the job's success."""
+    top, found = ("spec", "tfReplicaSpecs"), {}
+    given = [((*top, name), name, each) for name, each in spec.get(top[1], {}).items()]
+    for key, kind, each in _present(given, checker):
+        template, policy = each.get("template", {}), each.get("restartPolicy") or "Never"
+        _check_template(template, (*key, "template"), checker)
+        if template.get("spec", {}).get("restartPolicy", policy) != policy:
+            where = (*key, "template", "spec", "restartPolicy")
+            checker.caution(where, f"is ignored: the replica's own counts, and is {policy}")
+        found[kind] = _replica(each, policy, _named_port(template, key, checker), template)
+    if {"chief", "master"} <= found.keys():
+        checker.fail(top, "has both Chief and Master: keep one")
+    return found, _decider(found, ("chief", "master", "worker"), top, checker)
+
+
+def of_v1alpha1(spec: dict[str, Any], checker: Checker) -> tuple[Replicas, str]:
+    top, found = ("spec", "replicaSpecs"), {}
+    given = [
+        ((*top, number), each.get("tfReplicaType") or "MASTER", each)
+        for number, each in enumerate(spec.get(top[1], ()))
+    ]
+    for key, kind, each in _present(given, checker):
+        template = each.get("template", {})
+        if template or kind != "ps":
+            _check_template(template, (*key, "template"), checker)
+        policy = template.get("spec", {}).get("restartPolicy") or "OnFailure"
+        if policy not in ("Never", "OnFailure", "Always"):
+            where = (*key, "template", "spec", "restartPolicy")
+            checker.wrong(where, policy, "use Never, OnFailure, Always")
+        found[kind] = _replica(each, policy, each.get("tfPort", DEFAULT_PORT), template)
+
+    chief = spec.get("terminationPolicy", {}).get("chief", {}).get("replicaName")
+    decider = _decider(found, (chief.lower(),) if chief else ("master", "worker"), top, checker)
+    if not checker.errors and "ps" in found and not found["ps"]["template"]:
+        workers = found.get("worker", found[decider])["template"]
+        found["ps"]["template"] = pods.plain_server(workers, spec.get("tfImage", ""))
+    return found, decider
+
+
+def _present(
+    given: list[tuple[Any, str, dict[str, Any]]], checker: Checker
+) -> Iterator[tuple[Key, str, dict[str, Any]]]:
+    seen = set()
+    for key, name, each in given:
+        if name.lower() in seen:
+            checker.fail(key, f"repeats the replica type {name}: keep one")
+        elif each.get("replicas", 1):
+            yield key, name.lower(), each
+        seen.add(name.lower())
+
+
+def _replica(given: dict[str, Any], policy: str, port: int, template: Any) -> dict[str, Any]:
+    count = given.get("replicas", 1)
+    return {"count": count, "restart_policy": policy, "port": port, "template": template}
+
+
+def _decider(found: Replicas, choices: tuple[str, ...], key: Key, checker: Checker) -> str:
+    if (total := sum(each["count"] for each in found.values())) > MAX_TASKS:
+        checker.fail(key, f"adds up to {total} replicas: use at most {MAX_TASKS}")
+    decider = next((kind for kind in choices if kind in found), "")
+    if not decider:
+        checker.fail(key, f"has no {' or '.join(choices)}, whose end would be the job's success")
+    elif found[decider]["restart_policy"] == "Always":
+        checker.caution(key, f"restarts the {decider} always, so the job can never succeed")
+    return decider
+
+
+def _named_port(template: dict[str, Any], key: Key, checker: Checker) -> int:
+    for port in pods.container_of(template).get("ports", ()):
+        if port.get("name") == _PORT_NAME:
+            if port.get("containerPort", 0) in PORTS:
+                return int(port["containerPort"])
+            checker.fail(key, f"needs a containerPort from 1 to {PORTS[-1]} for {_PORT_NAME}")
+    return DEFAULT_PORT
+
+
+def _check_template(template: dict[str, Any], key: Key, checker: Checker) -> None:
+    if not template:
+        checker.fail(key, "is missing")
+        return
+    key, pod = (*key, "spec"), template.get("spec", {})
+    if not pods.container_of(template):
+        checker.fail((*key, "containers"), f"has no container named {pods.CONTAINER}")
+    grace = "terminationGracePeriodSeconds"
+    checker.read(pod.get(grace, 0), SECONDS, (*key, grace))
+    for group in ("initContainers", "containers"):
+        for number, container in enumerate(pod.get(group, ())):
+            where = (*key, group, number)
+            for needed in ("name", "image"):
+                if not container.get(needed):
+                    checker.fail((*where, needed), "is missing")
+            for index, variable in enumerate(container.get("env", ())):
+                if not re.fullmatch(r"[ -<>-~]+", variable.get("name", "")):
+                    checker.fail((*where, "env", index), "needs a name in ASCII, without '='")
+            _move_gpus(container.get("resources", {}), (*where, "resources"), checker)
+
+
+def _move_gpus(resources: dict[str, Any], key: Key, checker: Checker) -> None:
+    """Kubernetes knows only the new name, and takes GPUs only if they are among the limits."""
+    counts = set()
+    for side in ("requests", "limits"):
+        amounts = resources.get(side, {})
+        for name in (pods.GPU, _OLD_GPU):
+            if name not in amounts:
+                continue
+            if whole := re.fullmatch(r"([0-9]{1,4})(\.0*)?", str(amounts[name])):
+                counts.add(int(whole[1]))
+            else:
+                checker.wrong((*key, side, name), amounts[name], "use a whole number of GPUs")
+        if _OLD_GPU in amounts:
+            amounts[pods.GPU] = amounts.pop(_OLD_GPU)
+    if len(counts) > 1:
+        checker.fail(key, "has several numbers of GPUs: give one, in limits")
+    elif counts:
+        resources.setdefault("limits", {}).setdefault(pods.GPU, counts.pop())

@@ -1,0 +1,49 @@
+"""A TFJob's replicas as roles."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..job import Duty, Retry, Role
+from . import pods
+
+_ORDER = ("chief", "master", "worker", "ps", "evaluator")
+_RETRIES = {
+    "Never": Retry.NEVER,
+    "ExitCode": Retry.SIGNALS,
+    "OnFailure": Retry.FAILURES,
+    "Always": Retry.ALWAYS,
+}
+
+
+def of(tfjob: Mapping[str, Any]) -> Iterator[Role]:
+    """The deciding role comes first."""
+    replicas, decider = tfjob["replicas"], tfjob["decider"]
+    first = _role(decider, replicas[decider])
+    if decider == "worker" and not tfjob["all_workers"] and first.count > 1:
+        yield replace(first, duty=Duty.DECIDES, count=1)
+        yield replace(first, count=first.count - 1, first=1)
+    else:
+        yield replace(first, duty=Duty.DECIDES)
+    for kind in _ORDER:
+        if kind in replicas and kind != decider:
+            yield _role(kind, replicas[kind])
+
+
+def _role(kind: str, replica: Mapping[str, Any]) -> Role:
+    """It has no `cpus` and `mem`, since the template asks for its own."""
+    template = replica["template"]
+    return Role(
+        name=kind,
+        count=replica["count"],
+        duty=Duty.HELPS,
+        tf_job=kind,
+        port=None if kind == "evaluator" else replica["port"],
+        cpus=0,
+        mem=0,
+        gpus=pods.gpus_of(template),
+        image=pods.container_of(template)["image"],
+        independent=True,
+        retry=_RETRIES[replica["restart_policy"]],
+        template=template,
+    )
