@@ -160,7 +160,7 @@ def test_an_error_has_the_key_the_value_and_the_fix(file, key, given, fix):
         ({"env": {"TF_CONFIG": "{}"}}, "service.env.TF_CONFIG is set for each task"),
         ({"env": {"A": "1"}, "secret_env": {"A": "B"}}, "service.env.A is also in"),
         ({"entry": "function", "job_args": ["-v"]}, "only a script takes arguments"),
-        ({"mounts": [{}]}, "service.mounts[0] is {}: give it host_path"),
+        ({"mounts": [{}]}, "service.mounts[0] is {}: give it either host_path or claim"),
         ({"mounts": [{"host_path": "d"}]}, 'mounts[0].host_path is "d": use an absolute path'),
         ({"name": "a" * 254}, "aaa...: use at most 253 characters"),
     ],

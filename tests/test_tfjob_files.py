@@ -156,6 +156,11 @@ def test_a_tfjob_is_known_by_its_content(tmp_path):
     assert "line 11, column 5: spec.replicaSpecs[0].tfPort is 0" in check(wrong).expect(2)
 
 
+@pytest.mark.parametrize("count", ["2", 2.0])
+def test_a_count_with_only_one_reading_is_taken(tmp_path, count):
+    assert list(spec_of(tmp_path, v1(Worker=replica(count))).tasks) == ["worker-0", "worker-1"]
+
+
 def test_what_kubectl_prints_is_read(tmp_path):
     given = v1({"backoffLimit": 2, "runPolicy": {"suspend": False}}) | {"status": {"a": 1}}
     given["metadata"] |= {"uid": "1", "generation": 1, "creationTimestamp": "2020-01-01T00:00:00Z"}
@@ -168,6 +173,8 @@ def test_what_kubectl_prints_is_read(tmp_path):
     [
         (v1() | {"kind": "PyTorchJob"}, 'kind is "PyTorchJob" and apiVersion is "kubeflow.org/v1"'),
         (v1() | {"apiVersion": "kubeflow.org/v1beta2"}, "use a TFJob of kubeflow.org/v1 or"),
+        (NEW.replace("kind: ", "kind:\u00a0"), "line 2: use a plain space, not the character"),
+        (v1() | {"kind": None}, "kind is missing"),
         ("service: {name: a}", "an options file is JSON"),
         (f"{NEW}---\n{OLD}", "has 2 YAML documents"),
         (v1({"runPolicy": {"suspend": True}}), "spec.runPolicy.suspend is not supported"),

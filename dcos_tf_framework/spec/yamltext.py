@@ -148,9 +148,9 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     mark = error.problem_mark or error.context_mark
     assert mark
     here = text[mark.index :]
-    if odd := re.search(r"^ *([^\S \t\n]|\u200b)", text, re.MULTILINE):
+    if odd := re.search(r"^ *(?:[\w-]+:|-)?([^\S \t\n]|\u200b)", text, re.MULTILINE):
         line = text.count("\n", 0, odd.start()) + 1
-        return f"line {line}: indent with spaces, not with the character U+{ord(odd[1]):04X}"
+        return f"line {line}: use a plain space, not the character U+{ord(odd[1]):04X}"
     if here.startswith("\t"):
         return f"{_place(mark)}: YAML takes spaces here, not a tab"
     if here.startswith("```"):

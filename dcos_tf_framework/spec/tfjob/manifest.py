@@ -1,13 +1,14 @@
 """From a TFJob file to the sections `service` and `tfjob`."""
 
 import contextlib
+import json
 import re
 from dataclasses import dataclass
 from typing import Any
 
 from .. import yamltext
 from ..errors import BadInput
-from ..findings import problems, wrong_value
+from ..findings import problems
 from ..job import UNLIMITED
 from ..yamltext import Document
 from . import replicas, shapes
@@ -101,9 +102,11 @@ def _version(given: Any, source: str) -> tuple[str, str]:
         if version == (given.get("apiVersion"), given.get("kind")):
             return version
     supported = " or ".join(f"a {kind} of {version}" for version, kind in _VERSIONS)
-    kind = wrong_value(["kind"], given.get("kind"), "").removesuffix(": ")
-    version_and_fix = wrong_value(["apiVersion"], given.get("apiVersion"), f"use {supported}")
-    raise BadInput(f"{source}: {kind} and {version_and_fix}")
+    facts = [
+        f"{key} is {json.dumps(given[key])[:80] if isinstance(given.get(key), str) else 'missing'}"
+        for key in ("kind", "apiVersion")
+    ]
+    raise BadInput(f"{source}: {' and '.join(facts)}: use {supported}")
 
 
 def _name(metadata: dict[str, Any], checker: Checker) -> str:

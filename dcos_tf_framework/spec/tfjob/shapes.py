@@ -7,6 +7,7 @@ of lightkube's models, which know every key of a pod.
 import difflib
 import functools
 import json
+import re
 import types
 import typing
 from collections.abc import Mapping
@@ -115,6 +116,8 @@ class Checker:
 
     def read(self, value: Any, shape: Any, key: Key = ()) -> Any:
         """The value without its null keys, which to Kubernetes are absent."""
+        if shape is int or isinstance(shape, range):
+            value = _whole(value)
         if isinstance(shape, Unsupported):
             if value:
                 self.fail(key, f"is not supported: {shape.instead}")
@@ -187,6 +190,15 @@ class Checker:
             if place := self.places.get(tuple(key[:length])):
                 return f"{place}: {text}"
         return text
+
+
+def _whole(value: Any) -> Any:
+    """A quoted 2 and a 2.0 have only one reading. A quoted 0644 has two."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, str) and re.fullmatch(r"0|[1-9][0-9]{0,17}", value):
+        return int(value)
+    return value
 
 
 def _is_model(shape: Any) -> bool:
