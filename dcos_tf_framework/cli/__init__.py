@@ -15,6 +15,7 @@ _COMMANDS = (
     "install",
     "wait",
     "check",
+    "render",
     "status",
     "list",
     "logs",
