@@ -3,25 +3,27 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 from urllib.parse import unquote, urlsplit
 
 from dcos_tf_wrapper.protocol import GCS_KEY_VARIABLE
 
-from ..lifecycle.events import Event
-from ..lifecycle.state import Task
+from ..lifecycle.state import Job, Task
 from ..spec.errors import BadInput
 from ..spec.job import JobSpec
 from .target import Target
+
+if TYPE_CHECKING:  # Its many classes would slow every command's start.
+    from ..lifecycle.events import Event
 
 
 class Context(Protocol):
     """The scheduler's loop. Only `call` may be used from another thread."""
 
-    def emit(self, event: Event) -> None: ...
+    def emit(self, event: "Event") -> None: ...
 
     def say(self, text: str) -> None:
         """Add a line to the job's timeline."""
@@ -40,6 +42,15 @@ class Context(Protocol):
         """Act once everything put or emitted so far is safe."""
 
 
+class Output(Protocol):
+    """The tasks' logs, for those that have no wrapper to send theirs. Any thread may use it."""
+
+    def append(self, task: str, attempt: int, lines: str) -> None:
+        """Each line is the Unix time, a space and the text."""
+
+    def read(self, task: str, attempt: int) -> Iterator[tuple[float, str]]: ...
+
+
 @dataclass(frozen=True)
 class Plan:
     """How the wrappers of one run are started."""
@@ -51,10 +62,14 @@ class Plan:
     url_file: Path
     token: Callable[[str, int], str]
     """The token of a task's launch."""
-    task: Callable[[str], Task]
-    """What the lifecycle knows of a task now."""
+    job: Callable[[], Job]
+    """What the lifecycle knows now."""
+    output: Output
     fresh: bool
     """Whether the user has given up what earlier runs left in `log_dir`."""
+
+    def task(self, name: str) -> Task:
+        return self.job().tasks[name]
 
 
 @dataclass(frozen=True)
@@ -121,9 +136,15 @@ class Backend(ABC):
     def finish(self, done: Callable[[], None]) -> None:
         """The run holds no task any more. Give up all but the volumes."""
 
-    @abstractmethod
+    def notice(self, tasks: Iterable[str]) -> None:  # noqa: B027
+        """These tasks' states have changed. Wrappers learn that by themselves."""
+
     def uninstall(self, context: Context, run: str, done: Callable[[], None]) -> None:
-        """Free all that the job holds, without `start`. It may be interrupted and repeated."""
+        """Free all that the job holds, without `start`. It may be interrupted and repeated.
+
+        Not where the scheduler is itself among the things to be freed.
+        """
+        raise NotImplementedError
 
     def objections(self, earlier: Target) -> list[str]:
         """The flags that keep this backend from reaching what an earlier one has left."""
@@ -140,13 +161,22 @@ class Backend(ABC):
     def close(self) -> None:  # noqa: B027
         """The scheduler ends, for whatever reason. Tasks go on."""
 
+    def volume_warnings(self, remedy: str) -> list[str]:
+        """For a job whose tasks each have a `log_dir` of their own."""
+        warnings = []
+        if sum(task.in_gang for task in self.spec.tasks.values()) > 1:
+            warnings.append(
+                f"without {remedy} each task has a log_dir of its own, so a job "
+                "whose tasks read each other's checkpoints cannot recover"
+            )
+        if self.spec.service["use_tensorboard"]:
+            warnings.append(f"without {remedy}, TensorBoard will show nothing")
+        return warnings
+
     def launcher_secrets(self) -> dict[str, str]:
         """The values of `secret_env`, from the environment of this process, and the GCS key."""
-        wanted: dict[str, str] = self.spec.service["secret_env"]
-        if missing := [_missing(*pair) for pair in wanted.items() if pair[1] not in os.environ]:
-            raise BadInput("\n".join(missing))
-        values = {name: os.environ[source] for name, source in wanted.items()}
         service = self.spec.service
+        values = from_environment(service["secret_env"])
         secret = service["use_gcs_key_secret"] and os.environ.get(GCS_KEY_VARIABLE)
         return values | {GCS_KEY_VARIABLE: key} if (key := service["gcs_key"] or secret) else values
 
@@ -158,6 +188,13 @@ class Backend(ABC):
         if urlsplit(given).netloc not in ("", "localhost"):
             raise BadInput(f'service.shared_filesystem is "{given}": write it as file:///PATH')
         return unquote(urlsplit(given).path)
+
+
+def from_environment(wanted: Mapping[str, str]) -> dict[str, str]:
+    """The values for entries of `secret_env` that name variables of this process."""
+    if missing := [_missing(*pair) for pair in wanted.items() if pair[1] not in os.environ]:
+        raise BadInput("\n".join(missing))
+    return {name: os.environ[source] for name, source in wanted.items()}
 
 
 def _missing(name: str, source: str) -> str:

@@ -18,9 +18,13 @@ def create(target: Target, spec: JobSpec, site: Site) -> Backend:
         from .mesos.backend import MesosBackend
 
         return MesosBackend(target, spec, site)
+    if target.is_kubernetes:
+        from .kubernetes.backend import KubernetesBackend
+
+        return KubernetesBackend(target, spec, site)
     raise BadInput(
-        f"--master {mask_url(target.master)}: use local, mesos://HOST:5050, https://HOST:5050 "
-        "or zk://HOST:2181/mesos"
+        f"--master {mask_url(target.master)}: use local, k8s://[CONTEXT], mesos://HOST:5050, "
+        "https://HOST:5050 or zk://HOST:2181/mesos"
     )
 
 

@@ -192,6 +192,12 @@ class Job:
         return "running"
 
     @property
+    def deciding_failure(self) -> Failure | None:
+        """The task's failure by which the job has failed. A timeout is none."""
+        last = self.failures[-1] if self.failures and self.verdict is Verdict.FAILED else None
+        return last if last and last.reason in self.reason else None
+
+    @property
     def at_rest(self) -> bool:
         """Whether the job has ended and holds no task at all."""
         return self.phase is Phase.ENDED and not self.tally.get(Mark.WATCHING)

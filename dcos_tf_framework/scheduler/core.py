@@ -9,7 +9,7 @@ from ..lifecycle import machine
 from ..lifecycle.actions import Action, Announce, Launch, Release
 from ..lifecycle.draft import Step
 from ..lifecycle.events import Cancel, Event, Tick
-from ..lifecycle.state import Job, Task, TaskState
+from ..lifecycle.state import Job, TaskState
 from . import records
 from .logs import LogWriter
 from .loop import Loop
@@ -33,6 +33,8 @@ class Scheduler(Loop):
         self._changed: set[str] = set()
         self._tick_at = float("inf")
         self._finishing = self._stays = False
+        self.has_finished = False
+        """Whether the run has ended, and its backend has cleaned up."""
 
     def serve(self, plan: Plan, stays: bool = False) -> None:
         """Run until the job is at rest, unless it `stays`. An installed one needs `cancel`."""
@@ -50,8 +52,8 @@ class Scheduler(Loop):
         finally:
             self.backend.close()
 
-    def task(self, name: str) -> Task:
-        return self._job.tasks[name]
+    def job(self) -> Job:
+        return self._job
 
     def cancel(self, reason: str, at_once: bool = False) -> None:
         """Any thread, or a signal handler, may call this."""
@@ -85,6 +87,7 @@ class Scheduler(Loop):
     def _publish(self, job: Job, changed: set[str]) -> None:
         old, self.published = self.published, job
         self.on_publish(old, job, changed)
+        self.backend.notice(job.tasks if job.round != old.round else changed)
         self._review()
 
     def _review(self) -> None:
@@ -94,7 +97,11 @@ class Scheduler(Loop):
             self.call_later(self._tick_at - time.time(), self._tick)
         if job.at_rest and not job.keeps_watchers and not self._finishing:
             self._finishing = True
-            self.backend.finish(self.backend.close if self._stays else self.stop)
+            self.backend.finish(self._finish)
+
+    def _finish(self) -> None:
+        self.has_finished = True
+        self.backend.close() if self._stays else self.stop()
 
     def _tick(self) -> None:
         self._tick_at = float("inf")

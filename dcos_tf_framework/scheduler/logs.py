@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from dcos_tf_wrapper.outbox import stamped
+from dcos_tf_wrapper.protocol import stamped
 
 TIMELINE = "scheduler"
 """The name under which the scheduler's own account of the job is kept."""
@@ -55,6 +55,9 @@ class LogWriter:
         except OSError as error:
             # Training matters more than its log.
             log.error("cannot keep the output of %s: %s", task, error)
+
+    def read(self, task: str, attempt: int) -> Iterator[tuple[float, str]]:
+        return ((line.time, line.text) for line in LogReader(self.folder, task, attempt).read())
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,16 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import logging.handlers
 import resource
 import socket
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from tornado.web import RequestHandler
 
 from ..backends import choice
 from ..backends.base import Backend, Plan
@@ -25,6 +28,8 @@ from .records import Run
 from .storage.remote import remotes_for_tasks
 
 _LEVELS = {"OFF": 100, "FATAL": 50, "ERROR": 40, "WARN": 30, "INFO": 20}
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""Waiting polls are many objects and no garbage. Python's 700 has them searched again and again."""
 
 
 def backend_of(home: Home, run: Run) -> Backend:
@@ -40,6 +45,12 @@ class Front:
     routes: Sequence[server.Route] = ()
     stays: bool = False
     """It goes on answering when there is no job left to look after."""
+    token: str = ""
+    """The users' token, where it outlasts a run."""
+    uploads: Path | None = None
+    """Where copies pass through, if not beside the job's state."""
+    handlers: Mapping[str, type[RequestHandler]] = field(default_factory=dict)
+    """By path, in place of the usual ones."""
 
 
 class Service:
@@ -58,6 +69,7 @@ class Service:
         home, run, scheduler = self._home, self._run, self.scheduler
         _keep_log(home.scheduler_log, run.spec.service["log_level"])
         _raise_file_limit()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         wrapper = home.wrapper(run.id)
         if not wrapper.exists():
             # Live wrappers import from this file, so an adopted run keeps the one it has.
@@ -66,18 +78,29 @@ class Service:
         address, port = front.listener.getsockname()
         near = "127.0.0.1" if address == "0.0.0.0" else address
         write_private(home.url_file, f"http://{near}:{port}\n".encode())
-        write_private(home.token_file, f"{run.user_token}\n".encode())
-        uploads, remotes = Uploads(home.scratch(run.id)), remotes_for_tasks(run.spec)
-        shared = Shared(scheduler, self._logs, Orders(run), home.code(run.id), uploads, remotes)
-        table = [*front.routes, *routes.for_scheduler(wrapper.read_bytes(), shared)]
+        token = front.token or run.user_token
+        write_private(home.token_file, f"{token}\n".encode())
+        uploads, remotes = Uploads(front.uploads or wrapper.parent), remotes_for_tasks(run.spec)
+        code = home.code(run.id)
+        shared = Shared(scheduler, self._logs, Orders(run), code, uploads, remotes, token)
+        table = [*front.routes, *routes.for_scheduler(wrapper.read_bytes(), shared, front.handlers)]
         plan = Plan(
-            run.id, wrapper, front.url, home.url_file, run.task_token, scheduler.task, run.fresh
+            run.id,
+            wrapper,
+            front.url,
+            home.url_file,
+            run.task_token,
+            scheduler.job,
+            self._logs,
+            run.fresh,
         )
         with contextlib.closing(self._store), server.serving(front.listener, table) as api:
             scheduler.on_publish = lambda *news: api.call_soon_threadsafe(shared.wake, *news)
             scheduler.call(lambda: scheduler.after_store(on_ready))
             scheduler.call(self._watch_home)
-            asyncio.run_coroutine_threadsafe(Watchdog(shared).watch(), api)
+            # A TFJob's command gives no sign of its progress.
+            if not run.spec.tfjob:
+                asyncio.run_coroutine_threadsafe(Watchdog(shared).watch(), api)
             scheduler.serve(plan, front.stays)
 
     def _watch_home(self) -> None:
@@ -107,7 +130,7 @@ def _keep_log(path: Path, level: str) -> None:
 
 
 def _raise_file_limit() -> None:
-    """Each wrapper keeps a connection open."""
+    """Each wrapper keeps up to two connections open."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         wanted = 16384 if hard == resource.RLIM_INFINITY else min(hard, 16384)

@@ -33,7 +33,9 @@ class MesosBackend(Backend):
     def check(self) -> list[str]:
         spec = self.spec
         if spec.tfjob:
-            raise BadInput("a TFJob runs on Kubernetes or locally: for Mesos, write an options file")
+            raise BadInput(
+                "a TFJob runs on Kubernetes or locally: for Mesos, write an options file"
+            )
         if any(mount.get("claim") for mount in spec.service["mounts"]):
             raise BadInput("service.mounts names a claim, which only Kubernetes has: use host_path")
         self._secrets()
@@ -52,7 +54,7 @@ class MesosBackend(Backend):
         if not self._target.app_id:
             self.api_address()
         self._require_master()
-        return [] if spec.shared_filesystem else self._volume_warnings()
+        return [] if spec.shared_filesystem else self.volume_warnings("service.shared_filesystem")
 
     def log_dir(self) -> LogDir:
         given = self.shared_filesystem()
@@ -126,17 +128,6 @@ class MesosBackend(Backend):
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.5)
-
-    def _volume_warnings(self) -> list[str]:
-        warnings = []
-        if sum(task.in_gang for task in self.spec.tasks.values()) > 1:
-            warnings.append(
-                "without service.shared_filesystem each task has a log_dir of its own, so a job "
-                "whose tasks read each other's checkpoints cannot recover"
-            )
-        if self.spec.service["use_tensorboard"]:
-            warnings.append("without service.shared_filesystem, TensorBoard will show nothing")
-        return warnings
 
 
 def _resolved(address: str) -> set[object]:

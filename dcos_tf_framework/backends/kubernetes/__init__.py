@@ -1,0 +1,1 @@
+"""Tasks as pods. The scheduler that uses this runs in the cluster too."""

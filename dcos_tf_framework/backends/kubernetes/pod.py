@@ -1,0 +1,176 @@
+"""What a pod's status means. Every text follows a task's name."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from dcos_tf_wrapper.attempt import describe
+
+from ...lifecycle.state import Fault
+from .names import CONTAINER, LAUNCH_NOTE, Manifest
+
+_PULLING = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_USUAL = ("ContainerCreating", "PodInitializing")
+_DISRUPTIONS = {
+    "EvictionByEvictionAPI": "was evicted, as when its node is drained",
+    "PreemptionByScheduler": "was preempted by a pod of higher priority",
+    "DeletionByTaintManager": "was evicted from a node that is tainted or does not answer",
+    "DeletionByPodGC": "was lost with its node",
+}
+DELETED = "was lost: its pod was deleted"
+
+
+class Ending(NamedTuple):
+    fault: Fault
+    reason: str
+    code: int | None = None
+
+
+def seconds(stamp: str) -> float:
+    """The Unix time of one that Kubernetes has written, to the microsecond."""
+    head, dot, rest = stamp.partition(".")
+    digits = rest[: len(rest) - len(rest.lstrip("0123456789"))]
+    whole = datetime.fromisoformat((head + rest[len(digits) :]).replace("Z", "+00:00"))
+    return whole.timestamp() + (float(f"0.{digits[:6]}") if dot else 0)
+
+
+def _brief(text: str) -> str:
+    return " ".join(text.split())[:400].rstrip(".")
+
+
+@dataclass(frozen=True)
+class Pod:
+    manifest: Manifest
+    container: str = CONTAINER
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest["metadata"]["name"])
+
+    @property
+    def uid(self) -> str:
+        return str(self.manifest["metadata"]["uid"])
+
+    @property
+    def launch(self) -> str:
+        return self.note(LAUNCH_NOTE)
+
+    def note(self, key: str) -> str:
+        return str(self.manifest["metadata"].get("annotations", {}).get(key, ""))
+
+    @property
+    def node(self) -> str:
+        return str(self.manifest["spec"].get("nodeName", ""))
+
+    @property
+    def deadline(self) -> float | None:
+        """When it should be gone, if it is being deleted."""
+        stamp = self.manifest["metadata"].get("deletionTimestamp")
+        return seconds(stamp) if stamp else None
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._state("running"))
+
+    @property
+    def has_started(self) -> bool:
+        return self.is_running or bool(self._state("terminated"))
+
+    @property
+    def has_ended(self) -> bool:
+        """Other containers, such as an injected proxy, may never end."""
+        return self._status.get("phase") in ("Succeeded", "Failed") or bool(
+            self._state("terminated")
+        )
+
+    @property
+    def code(self) -> int | None:
+        return self._state("terminated").get("exitCode")
+
+    @property
+    def last_words(self) -> str:
+        """The end of the log of a container that has failed, this time or the last."""
+        ending = self._state("terminated") or self._state("terminated", "lastState")
+        return str(ending.get("message", "")).strip() if ending.get("exitCode") else ""
+
+    @property
+    def shortfall(self) -> str:
+        """Why no node has it, once that has been tried."""
+        found = self._condition("PodScheduled")
+        if self.node or found.get("status") != "False":
+            return ""
+        message = found.get("message", "").partition(" preemption:")[0]
+        message = message.partition(" no new claims")[0]
+        return f"is unschedulable: {_brief(message or found.get('reason', ''))}"
+
+    @property
+    def trouble(self) -> str:
+        """Why its node does not start it."""
+        for status in (*self._status.get("initContainerStatuses", ()), *self._statuses):
+            waiting = status.get("state", {}).get("waiting", {})
+            reason, message = waiting.get("reason"), _brief(waiting.get("message", ""))
+            if reason in _PULLING:
+                return f"cannot pull the image {status['image']}: {message or reason}"
+            if reason and reason not in _USUAL:
+                return f"cannot start: {message or reason}"
+        return ""
+
+    @property
+    def disruption(self) -> Ending | None:
+        """What the cluster has done to it, deleting it apart."""
+        reason, message = self._status.get("reason"), _brief(self._status.get("message", ""))
+        if reason == "Evicted":
+            its_own = "exceed" in message and "The node" not in message
+            return Ending(Fault.JOB if its_own else Fault.CLUSTER, f"was evicted: {message}")
+        if reason == "DeadlineExceeded":
+            return Ending(Fault.JOB, "has passed its pod's activeDeadlineSeconds")
+        if (found := self._condition("DisruptionTarget")).get("status") == "True":
+            other = f"was evicted: {_brief(found.get('message', ''))}"
+            return Ending(Fault.CLUSTER, _DISRUPTIONS.get(found.get("reason", ""), other))
+        if reason and self._status.get("phase") == "Failed":
+            return Ending(Fault.CLUSTER, f"was turned away by its node: {message or reason}")
+        return None
+
+    @property
+    def own_ending(self) -> Ending:
+        """How it has ended, if the cluster had no part in that."""
+        ending, code = self._state("terminated"), self.code
+        if ending.get("reason") == "OOMKilled" and code:
+            spec = next(c for c in self.manifest["spec"]["containers"] if c["name"] == CONTAINER)
+            limit = spec.get("resources", {}).get("limits", {}).get("memory")
+            why = f"for using more than its memory limit of {limit}"
+            why = why if limit else "because its node ran out of memory"
+            return Ending(Fault.JOB, f"was killed {why} (OOMKilled)", code)
+        if ending.get("reason") in ("StartError", "ContainerCannotRun"):
+            return Ending(Fault.FATAL, f"cannot start: {_brief(ending.get('message', ''))}", code)
+        if ending.get("reason") == "ContainerStatusUnknown":
+            return Ending(Fault.CLUSTER, "was lost: its node no longer has its container")
+        if code is not None:
+            return Ending(Fault.JOB, describe(code), code)
+        for status in self._status.get("initContainerStatuses", ()):
+            if code := status.get("state", {}).get("terminated", {}).get("exitCode"):
+                reason = f"has an init container, {status['name']}, that {describe(code)}"
+                return Ending(Fault.JOB, reason, code)
+        return Ending(Fault.CLUSTER, "was lost: its pod has ended before its container began")
+
+    @property
+    def _status(self) -> Manifest:
+        return dict(self.manifest.get("status", {}))
+
+    @property
+    def _statuses(self) -> list[Manifest]:
+        return list(self._status.get("containerStatuses", ()))
+
+    def _state(self, state: str, which: str = "state") -> Manifest:
+        found = next((each for each in self._statuses if each["name"] == self.container), {})
+        return dict(found.get(which, {}).get(state) or {})
+
+    def _condition(self, kind: str) -> Manifest:
+        return next((c for c in self._status.get("conditions", ()) if c["type"] == kind), {})
+
+
+def last_warning(events: list[Manifest]) -> str:
+    """Some troubles, such as a volume that cannot be mounted, show only in events."""
+    warnings = [event for event in events if event.get("type") == "Warning"]
+    newest = max(warnings, key=lambda event: event.get("lastTimestamp") or "", default={})
+    return _brief(newest.get("message", ""))

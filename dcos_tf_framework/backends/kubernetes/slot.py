@@ -1,0 +1,164 @@
+"""One launch of a task, and the pod that it should have. Slots live on the scheduler's loop."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from dcos_tf_wrapper.protocol import EXIT_SECONDS
+
+from ...lifecycle.events import Delayed, Gone, Placed
+from ...lifecycle.state import Fault
+from ...spec.job import JobSpec
+from ..base import Context, Plan
+from .api import Api, Refused
+from .connection import Connection
+from .names import Manifest
+from .pod import Pod, last_warning
+
+OVERDUE_SECONDS = 20
+"""A pod that outlasts its grace by this long is on a node that does not answer."""
+_RETRY_SECONDS = 1
+_EVENTS_EVERY = 10
+
+
+@dataclass
+class Surroundings:
+    spec: JobSpec
+    context: Context
+    plan: Plan
+    connection: Connection
+    review: Callable[[str], None]
+    """Has a task looked at again."""
+    remove: Callable[[Pod, int | None], None]
+    """Deletes a pod, with a grace in place of its own."""
+    paused_until: float = field(default=0)
+    """Until then no pod of the gang is made."""
+
+
+class Slot(ABC):
+    def __init__(self, around: Surroundings, task: str, launch: int) -> None:
+        self.around, self.task, self.launch = around, task, launch
+        self.over = False
+        """The lifecycle has been told that the launch is gone."""
+        self.released = ""
+        """Why it is to end, once it is."""
+        self.shortfall = ""
+        self.placed = False
+        self._forget_pod()
+
+    def _forget_pod(self) -> None:
+        self.pod: Pod | None = None
+        """As last seen. It stays when the pod has gone."""
+        self.vanished = False
+        self.made_at = math.inf
+        self.making = False
+        self._next_try = 0.0
+        self._next_events = math.inf
+        self._trouble = ""
+
+    @property
+    @abstractmethod
+    def mark(self) -> str:
+        """The annotation by which its pod is known."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether only news can change it, and not the passing of time."""
+        pod = self.pod
+        return pod is not None and pod.has_started and pod.deadline is None and not self.released
+
+    @abstractmethod
+    def review(self, name_is_free: bool) -> None:
+        """Act on all that is known. It may be called at any time."""
+
+    @abstractmethod
+    def _manifests(self) -> list[Manifest]: ...
+
+    def look_ahead(self) -> None:  # noqa: B027
+        """Take in the lifecycle's state, before pods are matched against `mark`."""
+
+    def _make(self, name_is_free: bool) -> None:
+        now, around = time.monotonic(), self.around
+        paused = around.spec.tasks[self.task].in_gang and now < around.paused_until
+        made = self.making or self.made_at < math.inf
+        if made or paused or not name_is_free or now < self._next_try:
+            return
+        manifests, mark, self.making = self._manifests(), self.mark, True
+
+        def make(api: Api) -> Pod:
+            return Pod([api.ensure(manifest) for manifest in manifests][-1])
+
+        def answered(pod: Pod) -> None:
+            if mark == self.mark:
+                self.making, self.shortfall = False, self.shortfall if self.pod else ""
+                if pod.launch == mark:
+                    self.made_at = time.monotonic()
+                    self._made(pod)
+                else:
+                    self._next_try = time.monotonic() + _RETRY_SECONDS
+                around.review(self.task)
+
+        def refused(error: Refused) -> None:
+            self.making, self._next_try = False, time.monotonic() + _RETRY_SECONDS
+            if "exceeded quota" in str(error) or "status unknown for quota" in str(error):
+                self.shortfall = f"is over quota: {str(error).partition('forbidden: ')[2]}"
+            elif error.code != 401:
+                self._gone(Fault.FATAL, f"was refused by Kubernetes: {error}")
+            around.review(self.task)
+
+        around.connection.call(make, answered, refused)
+
+    def _made(self, pod: Pod) -> None:  # noqa: B027
+        pass
+
+    def _follow_start(self, pod: Pod) -> None:
+        """Report the pod's place, and what keeps it from starting there."""
+        self.shortfall = pod.shortfall
+        if not pod.node:
+            return
+        now = time.monotonic()
+        if self._next_events == math.inf:
+            self.placed, self._next_events = True, now + _EVENTS_EVERY
+            self.around.context.emit(Placed(self.task, self.launch, pod.node))
+        if pod.has_started or pod.trouble:
+            self._delay(pod.trouble)
+        elif now >= self._next_events:
+            self._next_events = now + _EVENTS_EVERY
+            about = f"involvedObject.uid={pod.uid},reason!=FailedScheduling"
+            self.around.connection.call(lambda api: api.list("Event", fields=about)[0], self._hear)
+
+    def _hear(self, events: list[Manifest]) -> None:
+        if (warning := last_warning(events)) and self.pod and not self.pod.has_started:
+            self._delay(f"cannot start: {warning}")
+
+    def _delay(self, trouble: str) -> None:
+        # The kubelet goes to and fro between a failed pull and its back-off, which says less.
+        same_pull = trouble.startswith("cannot pull") and self._trouble.startswith("cannot pull")
+        if trouble != self._trouble and not same_pull:
+            self._trouble = trouble
+            self._tell_trouble(trouble)
+
+    def _tell_trouble(self, trouble: str) -> None:
+        self.around.context.emit(Delayed(self.task, self.launch, trouble))
+
+    def _wind_up(self) -> None:
+        """No process of the job is left by now, or none that deserves a grace."""
+        pod = self.pod
+        if pod and not (self.vanished or pod.has_ended or is_overdue(pod)):
+            self.around.remove(pod, EXIT_SECONDS)
+        elif pod or self.vanished or not (self.making or self.made_at < math.inf):
+            self._gone(Fault.NONE, self.released)
+
+    def _gone(self, fault: Fault, reason: str, confirmed: bool = True) -> None:
+        if not self.over:
+            self.over = True
+            explains = fault is Fault.CLUSTER
+            gone = Gone(self.task, self.launch, fault, reason, confirmed, explains)
+            self.around.context.emit(gone)
+
+
+def is_overdue(pod: Pod) -> bool:
+    deadline = pod.deadline
+    return deadline is not None and time.time() > deadline + OVERDUE_SECONDS
