@@ -2,11 +2,18 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "mesos_harness")
+pytest.register_assert_rewrite("harness", "kubernetes_harness", "mesos_harness")
 
+import kubernetes_cluster  # noqa: E402
 from harness import Cli  # noqa: E402
+from kubernetes_harness import on_kubernetes  # noqa: E402
 from mesos_harness import DRIVERS, on_mesos  # noqa: E402
 from zookeeper import zookeeper as start_zookeeper  # noqa: E402
+
+
+def pytest_sessionfinish(session):
+    if not hasattr(session.config, "workerinput"):
+        kubernetes_cluster.shut_down_if_unused()
 
 
 @pytest.fixture
@@ -16,11 +23,11 @@ def cli(tmp_path):
         yield cli
 
 
-@pytest.fixture(params=["local", *(f"mesos-{driver}" for driver in DRIVERS)])
+@pytest.fixture(params=["local", "k8s", *(f"mesos-{driver}" for driver in DRIVERS)])
 def anywhere(request, tmp_path):
     """The command line with each backend in turn."""
-    if request.param == "local":
-        yield request.getfixturevalue("cli")
+    if request.param in ("local", "k8s"):
+        yield request.getfixturevalue("cli" if request.param == "local" else "k8s")
     else:
         with on_mesos(tmp_path, request.param.removeprefix("mesos-")) as cli:
             yield cli
@@ -31,6 +38,13 @@ def mesos(request, tmp_path):
     """Starts a cluster, as `on_mesos` does, for each driver in turn."""
     with contextlib.ExitStack() as stack:
         yield lambda *a, **k: stack.enter_context(on_mesos(tmp_path, request.param, *a, **k))
+
+
+@pytest.fixture
+def k8s(tmp_path):
+    """The command line with a namespace of its own on the real cluster."""
+    with on_kubernetes(tmp_path) as cli:
+        yield cli
 
 
 @pytest.fixture

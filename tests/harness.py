@@ -1,6 +1,7 @@
 """Drives `dcos-tf` as a user does: by its command line, and by what it prints."""
 
 import contextlib
+import fcntl
 import json
 import os
 import re
@@ -26,7 +27,7 @@ SIZE = {"cpus": 0.1, "mem": 128, "disk": 32}
 
 # Jobs and tests meet through files, so that neither waits for a length of time.
 PRELUDE = """\
-import json, os, signal, subprocess, sys, time
+import fcntl, json, os, signal, subprocess, sys, time
 from pathlib import Path
 
 TASK, ATTEMPT = os.environ["DCOS_TF_TASK"], int(os.environ["DCOS_TF_ATTEMPT"])
@@ -36,6 +37,20 @@ def sign(name, text=""):
     aside = SIGNS / (".%s.%d" % (name, os.getpid()))
     aside.write_text(str(text))
     aside.rename(SIGNS / name)
+
+def hold(name, keep=[]):
+    # A sign that also tells, across pid namespaces, whether this process is alive.
+    keep.append(open(SIGNS / ("." + name), "w"))
+    fcntl.flock(keep[-1], fcntl.LOCK_EX)
+    os.set_inheritable(keep[-1].fileno(), True)
+    os.rename(keep[-1].name, SIGNS / name)
+
+def is_held(name):
+    with open(SIGNS / name) as file:
+        try:
+            return bool(fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB))
+        except BlockingIOError:
+            return True
 
 def wait_for(*names):
     while not all((SIGNS / name).exists() for name in names):
@@ -140,6 +155,9 @@ class Running:
 class Cli:
     """One user with an empty home, and the arguments that choose a backend."""
 
+    has_remote_scheduler = False
+    prefix = ()
+
     def __init__(self, folder, target=(), program=PROGRAM, cluster=None):
         self.folder, self.target, self.program = folder, list(target), program
         self.cluster = cluster
@@ -153,7 +171,7 @@ class Cli:
 
     def start(self, command, *arguments, env=None):
         target = self.target if command in ("run", "install") else []
-        words = [self.program, command, *map(str, target), *map(str, arguments)]
+        words = [*self.prefix, self.program, command, *map(str, target), *map(str, arguments)]
         self._started.append(Running(words, {**self.env, **(env or {})}, self.folder))
         return self._started[-1]
 
@@ -178,6 +196,15 @@ class Cli:
     def wait_for_sign(self, name):
         until((self.signs / name).exists, f"the sign {name}")
         return (self.signs / name).read_text()
+
+    def is_held(self, name):
+        """Whether the process that gave this sign by `hold` is alive."""
+        with (self.signs / name).open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
 
     def status(self, name="job"):
         return json.loads(self("status", name, "--json").expect(0))

@@ -3,14 +3,12 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
-from ..client.jobs import Job
-
-if TYPE_CHECKING:
-    from ..client.remote import RemoteJob
+from ..backends.target import Target
+from ..spec.errors import BadInput
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,6 +33,10 @@ def _file(flag: str, help: str) -> Callable[[Any], Any]:
     )
 
 
+_namespace = click.option(
+    "--namespace", default="", metavar="NAME", help="On Kubernetes.  [default: the context's]"
+)
+
 options_file = _together(
     click.argument("file", type=click.Path(path_type=Path)),
     click.option(
@@ -55,8 +57,10 @@ launch = _together(
         default="local",
         show_default=True,
         metavar="URL",
-        help="Where the job runs: local, mesos://HOST:5050, https://HOST:5050 or zk://HOST/mesos.",
+        help="Where the job runs: local, k8s://[CONTEXT], mesos://HOST:5050, https://HOST:5050 or "
+        "zk://HOST/mesos.",
     ),
+    _namespace,
     click.option(
         "--advertise",
         default="",
@@ -82,26 +86,38 @@ launch = _together(
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
-by_url = _together(
+on_kubernetes = _together(
+    click.option(
+        "--master", default="", metavar="k8s://[CONTEXT]", help="For a job run from elsewhere."
+    ),
+    _namespace,
+)
+
+from_afar = _together(
+    on_kubernetes,
     click.option("--url", default="", help="Ask the scheduler there, as at …/service/NAME."),
     _file("--token-file", "Holds the job's token, for --url."),
     _file("--ca-file", "Holds the authority of the certificate at --url."),
 )
 
-
-def job_named(name: str, url: str, token_file: str, ca_file: str) -> "Job | RemoteJob":
-    if not url:
-        return Job(name)
-    from ..client.remote import RemoteJob
-
-    return RemoteJob(name, url, token_file, ca_file)
-
-
 another_way = _together(
     click.option(
         "--master", default="", metavar="URL", help="If the cluster's address has changed."
     ),
+    _namespace,
     click.option("--advertise", default="", metavar="HOST", help="If this machine's has."),
     _file("--secret-file", "If the principal's secret has moved."),
     _file("--ca-file", "If the authority's certificate has."),
 )
+
+
+def target(state: str, **flags: str) -> Target:
+    """From the flags of `launch`, of which none may be for another kind of master."""
+    chosen = Target(**flags)
+    if chosen.namespace and not chosen.is_kubernetes:
+        raise BadInput("--namespace is for Kubernetes: add --master k8s://")
+    usual = vars(Target(chosen.master, namespace=chosen.namespace))
+    foreign = [key for key in flags if flags[key] != usual[key]] + ["state"] * bool(state)
+    if chosen.is_kubernetes and foreign:
+        raise BadInput(f"--{foreign[0].replace('_', '-')} does not apply to Kubernetes")
+    return chosen

@@ -64,7 +64,7 @@ def verdict(status: dict[str, Any]) -> None:
     ending = "was cancelled" if state == "cancelled" else state
     attempts = f" on attempt {status['attempt']}" if status["attempt"] > 1 else ""
     lines.append(f"{name} {ending}{attempts}: {status['reason']}")
-    has_run = any(task["attempt"] for task in status["tasks"])
+    has_run = status["log_dir"] and any(task["attempt"] for task in status["tasks"])
     if has_run:
         lines.append(f"Checkpoints and results (log_dir): {status['log_dir']}")
     if has_run and status["log_dir_is_volume"]:

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from . import arguments, display
+from . import arguments, display, lookup
 
 
 @click.command("logs")
@@ -10,7 +10,7 @@ from . import arguments, display
 @click.argument("task", required=False)
 @click.option("-f", "--follow", is_flag=True, help="Go on until the job has its verdict.")
 @click.option("--attempt", type=click.IntRange(min=1), help="Show only this attempt.")
-@arguments.by_url
+@arguments.from_afar
 def command(name: str, task: str | None, follow: bool, attempt: int | None, **way: str) -> None:
     """Print the output of a job, or of one task.
 
@@ -18,7 +18,7 @@ def command(name: str, task: str | None, follow: bool, attempt: int | None, **wa
 
     Example: dcos-tf logs mnist worker-0 --attempt 1
     """
-    job = arguments.job_named(name, **way)
+    job = lookup.job_named(name, **way)
     printer = display.Printer(job.task_names())
     for line in job.logs(task, attempt, follow):
         if line is None:

@@ -2,14 +2,20 @@ import os
 
 import click
 
-from ..dcos.app import App
-from ..dcos.marathon import Marathon
+from ..backends.kubernetes.backend import Installation
 
 
 @click.command("scheduler")
 def command() -> None:
-    """What Marathon starts. It takes its options from the environment.
+    """What Marathon or a pod starts. It takes its settings from the environment.
 
     Example: dcos package install beta-tensorflow --options=examples/mnist.json
     """
+    if installation := Installation.here():
+        from ..kubernetes import resident
+
+        resident.main(installation)
+    from ..dcos.app import App
+    from ..dcos.marathon import Marathon
+
     Marathon(App(dict(os.environ))).run()

@@ -2,19 +2,19 @@ import click
 
 from ..client.jobs import require_task
 from ..spec.errors import Problem
-from . import arguments, display
+from . import arguments, display, lookup
 
 
 @click.command("stacks")
 @click.argument("name")
 @click.argument("task", required=False)
-@arguments.by_url
+@arguments.from_afar
 def command(name: str, task: str | None, **way: str) -> None:
     """Show where each running task is in its Python code. The job goes on.
 
     Example: dcos-tf stacks mnist worker-0
     """
-    job = arguments.job_named(name, **way)
+    job = lookup.job_named(name, **way)
     require_task(name, task, job.task_names())
     stacks = {key: text for key, text in job.stacks().items() if task in (None, key)}
     if not stacks:

@@ -3,20 +3,25 @@ import click
 from ..client import removal
 from ..client.jobs import Job
 from ..spec.findings import mask_url
-from . import arguments, display
+from . import arguments, display, lookup
 
 
 @click.command("uninstall")
 @click.argument("name")
 @click.option("--force", is_flag=True, help="Forget the job even if its cluster cannot be cleaned.")
 @arguments.another_way
-def command(name: str, force: bool, **way: str) -> None:
+def command(name: str, force: bool, namespace: str, **way: str) -> None:
     """Stop a job and free all that it holds.
 
     Its logs and volumes are deleted. A shared_filesystem is never touched.
 
     Example: dcos-tf uninstall mnist
     """
+    if target := lookup.cluster_of(name, way["master"], namespace):
+        from ..kubernetes.removal import remove_job
+
+        click.echo(display.plain(remove_job(name, target, force, display.note)))
+        return
     if removal.forget_if_dangling(name):
         click.echo(display.plain(f"{name} had been uninstalled from another machine."))
         return

@@ -2,19 +2,19 @@ import sys
 
 import click
 
-from ..client.jobs import Job
-from . import display
+from . import arguments, display, lookup
 
 
 @click.command("wait")
 @click.argument("name")
-def command(name: str) -> None:
+@arguments.from_afar
+def command(name: str, **way: str) -> None:
     """Wait for a job's verdict, and exit with it.
 
     Ctrl-C ends the waiting and leaves the job alone.
 
     Example: dcos-tf wait mnist
     """
-    status = Job(name).wait()
+    status = lookup.job_named(name, **way).wait()
     display.verdict(status)
     sys.exit(display.exit_code(status))

@@ -13,7 +13,7 @@ from ..scheduler import status
 from ..scheduler.home import Home
 from ..scheduler.logs import TIMELINE, Line, LogReader
 from ..scheduler.records import Snapshot
-from ..spec.errors import BadInput, Problem
+from ..spec.errors import BadInput, NoSuchJob, Problem
 
 VERDICTS = ("succeeded", "failed", "cancelled")
 _UNSETTLED = {s.value for s in (*ACTIVE, TaskState.PENDING, TaskState.STARTING, TaskState.READY)}
@@ -23,10 +23,9 @@ _POLL_SECONDS = 0.05
 class Job:
     def __init__(self, name: str) -> None:
         self.home = Home(name)
-        plausible = self.home.name[:1].isalnum() and len(self.home.name.encode()) <= 253
-        snapshot = self.home.read() if plausible else None
+        snapshot = self.home.read() if self.home.is_plausible else None
         if snapshot is None:
-            raise BadInput(f"there is no job named {name!r}{_suggestion(name)}")
+            raise NoSuchJob(f"there is no job named {name!r}{_suggestion(name)}")
         self.snapshot: Snapshot = snapshot
         self.run = snapshot.run
 
@@ -37,7 +36,8 @@ class Job:
         if snapshot is None or snapshot.run.id != self.run.id:
             raise Problem(f"{self.home.name} has been uninstalled or run anew")
         self.snapshot = snapshot
-        described = status.describe(snapshot.run, snapshot.job) | {"scheduler_alive": alive}
+        described = status.describe(snapshot.run, snapshot.job, self.home.logs(self.run.id))
+        described["scheduler_alive"] = alive
         if not alive:
             self._mark_unattended(described)
         if snapshot.uninstalling:
@@ -75,8 +75,8 @@ class Job:
         require_task(self.home.name, task, self.task_names())
         job = self.snapshot.job
         last = max(job.attempt, job.tasks[task].attempt if task and task != TIMELINE else 0)
-        if attempt and attempt > last and (self.snapshot.ended or not follow):
-            raise BadInput(f"{self.home.name} has had no attempt {attempt}; its last is {last}")
+        if self.snapshot.ended or not follow:
+            require_attempt(self.home.name, attempt, last)
         reader = LogReader(self.home.logs(self.run.id), task, attempt)
         while follow and self.home.is_locked() and self.status()["state"] not in VERDICTS:
             yield from reader.read()
@@ -120,6 +120,11 @@ def require_task(job: str, task: str | None, tasks: list[str]) -> None:
     if task is not None and task not in names:
         shown = ", ".join(names if len(names) < 12 else [*names[:9], "...", *names[-2:]])
         raise BadInput(f"{job} has no task {task!r}; it has {shown}")
+
+
+def require_attempt(job: str, attempt: int | None, last: int) -> None:
+    if attempt and attempt > last:
+        raise BadInput(f"{job} has had no attempt {attempt}; its last is {last}")
 
 
 def _suggestion(name: str) -> str:

@@ -31,8 +31,13 @@ def claim(
     home = Home.under(options.values["service"]["name"], state_url)
     proposal = runs.propose(home, options, target, fresh, say)
     before = home.read()
+    if home.is_on_cluster:
+        raise BadInput(
+            f"{home.name} is already a job on Kubernetes: uninstall it, "
+            "or add --set service.name=NAME"
+        )
     if home.is_locked() and not (before and before.ended):
-        raise _taken(home)
+        raise taken(home)
     if before and before.uninstalling:
         raise BadInput(f"{home.name} is partly uninstalled: run `dcos-tf uninstall {home.name}`")
 
@@ -60,17 +65,17 @@ def claim(
 def _locked(home: Home, before: Snapshot | None) -> Iterator[int]:
     lock = home.lock(10 if before and before.ended else 0.5)
     if lock is None:
-        raise _taken(home)
+        raise taken(home)
     try:
         now = home.read()
         if (now and now.run.id) != (before and before.run.id):
-            raise _taken(home)
+            raise taken(home)
         yield lock
     finally:
         os.close(lock)
 
 
-def _taken(home: Home) -> BadInput:
+def taken(home: Home) -> BadInput:
     return BadInput(
         f"{home.name} is running already: follow it with `dcos-tf logs -f {home.name}`, "
         "or start another with --set service.name=NAME"

@@ -1,8 +1,6 @@
 """Reads a job from its scheduler's API, which may be behind Admin Router."""
 
 import os
-import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +8,20 @@ import requests
 
 from dcos_tf_wrapper.protocol import TOKEN_HEADER
 
-from ..scheduler.logs import Line
 from ..spec.errors import BadInput, Problem, root_cause
 from ..spec.findings import mask_url
-from .jobs import VERDICTS, require_task
+from .asking import AskedJob
 
 TOKEN_VARIABLE = "DCOS_TF_API_TOKEN"
 DCOS_TOKEN_VARIABLE = "DCOS_ACS_TOKEN"
-_POLL_SECONDS = 0.5
 
 
-class RemoteJob:
+class RemoteJob(AskedJob):
     def __init__(self, name: str, url: str, token_file: str, ca_file: str) -> None:
         if not url.startswith(("http://", "https://")):
             raise BadInput(f"--url {mask_url(url)}: write it as https://CLUSTER/service/NAME")
-        self._name, self._url = name.strip("/"), url.rstrip("/")
+        super().__init__(name)
+        self._url = url.rstrip("/")
         self._verify = ca_file or True
         self._headers = {TOKEN_HEADER: _token(token_file)}
         if dcos_token := os.environ.get(DCOS_TOKEN_VARIABLE, "").strip():
@@ -34,31 +31,9 @@ class RemoteJob:
 
     def status(self) -> dict[str, Any]:
         status = self._call("GET", "status")
-        if status.get("name") != self._name:
+        if status.get("name") != self.name:
             raise BadInput(f"{mask_url(self._url)} is the scheduler of {status.get('name')}")
         return status | {"scheduler_alive": True}
-
-    def stacks(self) -> dict[str, str]:
-        return dict(self._call("GET", "stacks")["stacks"])
-
-    def task_names(self) -> list[str]:
-        return [task["name"] for task in self.status()["tasks"]]
-
-    def logs(
-        self, task: str | None = None, attempt: int | None = None, follow: bool = False
-    ) -> Iterator[Line | None]:
-        require_task(self._name, task, self.task_names())
-        cursor: list[Any] = []
-        while True:
-            over = not follow or self.status()["state"] in VERDICTS
-            page = self._call("POST", "logs", {"task": task, "attempt": attempt, "cursor": cursor})
-            cursor = page["cursor"]
-            yield from (Line(*line) for line in page["lines"])
-            if not page["more"]:
-                if over:
-                    return
-                yield None
-                time.sleep(_POLL_SECONDS)
 
     def _call(self, method: str, what: str, body: object = None) -> dict[str, Any]:
         where = mask_url(self._url)

@@ -3,6 +3,8 @@
 import posixpath
 import shutil
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ..scheduler.storage.remote import remote_for
@@ -13,12 +15,12 @@ from .jobs import Job
 
 def copy(job: Job, path: str, destination: Path, task: str | None = None) -> Path:
     """Copy a file or folder as `cp -r` would, and return where it went."""
-    inside = posixpath.normpath(path.lstrip("/") or ".")
-    if inside.split("/")[0] == "..":
-        raise BadInput(f"{path} leaves log_dir: give a path inside it")
-    log_dir = job.run.log_dir
+    inside, log_dir = _inside(path), job.run.log_dir
     if log_dir.private or (task and not job.run.target.is_local):
-        return _copy_volume(job, task or job.task_names()[0], inside, destination)
+        from . import volumes
+
+        fetch = partial(volumes.fetch, job)
+        return copy_by(fetch, task or job.run.spec.leader, path, destination, job.home.folder)
     if "://" in log_dir.path:
         return _copy_remote(job, inside, destination)
     if not job.run.target.is_local and not Path(log_dir.path).exists():
@@ -26,11 +28,24 @@ def copy(job: Job, path: str, destination: Path, task: str | None = None) -> Pat
     return _copy_local(Path(log_dir.path), inside, destination)
 
 
-def _copy_volume(job: Job, task: str, inside: str, destination: Path) -> Path:
-    from . import volumes
+def _inside(path: str) -> str:
+    inside = posixpath.normpath(path.lstrip("/") or ".")
+    if inside.split("/")[0] == "..":
+        raise BadInput(f"{path} leaves log_dir: give a path inside it")
+    return inside
 
-    with tempfile.TemporaryDirectory(dir=job.home.folder) as scratch:
-        fetched = volumes.fetch(job, task, inside, Path(scratch))
+
+def copy_by(
+    fetch: Callable[[str, str, Path], Path],
+    task: str,
+    path: str,
+    destination: Path,
+    room: Path | None = None,
+) -> Path:
+    """`fetch` brings a path of a task's `log_dir` into a new folder in `room`."""
+    inside = _inside(path)
+    with tempfile.TemporaryDirectory(dir=room) as scratch:
+        fetched = fetch(task, inside, Path(scratch))
         if not fetched.exists():
             raise BadInput(f"log_dir has no {inside} on the volume of {task}")
         return _put(fetched, posixpath.basename(inside), destination)

@@ -20,7 +20,7 @@ from ..backends.target import Target
 from ..lifecycle import machine
 from ..scheduler import records
 from ..scheduler.home import Home, jobs_folder
-from ..scheduler.records import Run, Snapshot
+from ..scheduler.records import Code, Run, Snapshot
 from ..scheduler.staging.stage import stage
 from ..spec.errors import BadInput, Problem
 from ..spec.findings import mask_url
@@ -53,10 +53,20 @@ def propose(home: Home, options: Options, target: Target, fresh: bool, say: Say)
 
 
 @contextlib.contextmanager
-def staged(proposal: Proposal, before: Snapshot | None, say: Say) -> Iterator[tuple[Run, Path]]:
-    """The run and its job's bytes. Nothing of the job's home is changed yet."""
-    options = proposal.options
-    spec = from_options(options.values)
+def fetched(proposal: Proposal, say: Say) -> Iterator[tuple[Code, Path]]:
+    """The job's bytes, checked."""
+    service, outputs = proposal.backend.spec.service, _outputs(proposal.backend.log_dir())
+    with _staging_folder() as folder:
+        file = Path(folder, "code")
+        yield stage(service, proposal.options.folder, file, outputs, say), file
+
+
+@contextlib.contextmanager
+def staged(
+    proposal: Proposal, before: Snapshot | None, say: Say, given: tuple[Code, Path] | None = None
+) -> Iterator[tuple[Run, Path]]:
+    """The run and its job's bytes, which may be given. Nothing of the job's home is changed yet."""
+    options, spec = proposal.options, proposal.backend.spec
     if before and before.backend and proposal.backend.objections(before.run.target):
         raise BadInput(
             f"{spec.name} still has volumes on {mask_url(before.run.target.master)}: "
@@ -64,14 +74,11 @@ def staged(proposal: Proposal, before: Snapshot | None, say: Say) -> Iterator[tu
         )
     for warning in cautions.about_storage(spec):
         say(f"warning: {warning}")
-    with _staging_folder() as folder:
-        file = Path(folder, "code")
+    with contextlib.nullcontext(given) if given else fetched(proposal, say) as (code, file):
         run = Run(
             id=proposal.id,
             secret=secrets.token_hex(32),
-            code=stage(
-                spec.service, options.folder, file, _outputs(proposal.backend.log_dir()), say
-            ),
+            code=code,
             created=time.time(),
             options=options.values,
             folder=str(options.folder),
@@ -92,8 +99,8 @@ def begin(
         stale = {key: None for key in store.load() if not key.startswith(records.BACKEND)}
         store.write(stale | records.encode_run(run) | records.encode_job(job, job.tasks))
     home.forget_runs(but={run.id, before.run.id if before else ""})
-    if before and before.run.log_dir == run.log_dir and not run.fresh:
-        say(_resumption(before.run, run))
+    if note := resumption(before, run):
+        say(note)
 
 
 def adopt(home: Home, target: Target, folder: Path, install: bool, say: Say) -> Run:
@@ -146,7 +153,11 @@ def _outputs(log_dir: LogDir) -> list[Path]:
     return [jobs_folder(), *results]
 
 
-def _resumption(old: Run, new: Run) -> str:
+def resumption(before: Snapshot | None, new: Run) -> str:
+    """What to tell of a run that goes on where the last one has left off."""
+    if not before or before.run.log_dir != new.log_dir or new.fresh or new.spec.tfjob:
+        return ""
+    old = before.run
     changed = differences(old.options, new.options)
     code = "the same" if old.code.sha256 == new.code.sha256 else "changed"
     options = f"changed ({', '.join(changed)})" if changed else "the same"

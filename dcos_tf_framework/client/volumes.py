@@ -31,12 +31,10 @@ def fetch(job: Job, task: str, path: str, scratch: Path) -> Path:
         _through_the_wrapper(job, task, path, target)
     else:
         raise Problem(f"{task} is using its volume, and has no scheduler: run the job to adopt it")
-    _unpack(target, scratch)
-    target.unlink()
-    return scratch / TOP
+    return unpack(target, scratch)
 
 
-def _unpack(source: Path, folder: Path) -> None:
+def unpack(source: Path, folder: Path) -> Path:
     """Only files and folders, and only under the top entry, whatever a task has sent."""
     try:
         with tarfile.open(source, "r|") as tar:
@@ -53,6 +51,8 @@ def _unpack(source: Path, folder: Path) -> None:
                         shutil.copyfileobj(content, file, 1 << 20)
     except tarfile.TarError as error:
         raise Problem(f"the copy arrived damaged: {error}") from None
+    source.unlink()
+    return folder / TOP
 
 
 def _through_the_wrapper(job: Job, task: str, path: str, target: Path) -> None:

@@ -35,6 +35,8 @@ class Home:
         self.url_file = self.folder / "url"
         self.token_file = self.folder / "token"
         self.scheduler_log = self.folder / "scheduler.log"
+        self.cluster_file = self.folder / "state.k8s"
+        """There if the job's state is with a scheduler on Kubernetes."""
         self._lock = self.folder / "lock"
         self._pointer = self.folder / "state.url"
         self._given_url = state_url
@@ -53,6 +55,15 @@ class Home:
     def all() -> list["Home"]:
         names = {state.parent.name for state in jobs_folder().glob("*/state.*")}
         return [Home(name.replace("+", "/")) for name in sorted(names)]
+
+    @property
+    def is_plausible(self) -> bool:
+        """Whether a job could have this name, and so its paths may be looked at."""
+        return self.name[:1].isalnum() and len(os.fsencode(self.name)) <= 253
+
+    @property
+    def is_on_cluster(self) -> bool:
+        return self.is_plausible and self.cluster_file.exists()
 
     @cached_property
     def state_url(self) -> str:

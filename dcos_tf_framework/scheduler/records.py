@@ -102,6 +102,10 @@ def decode(records: Mapping[str, Any], where: str) -> Snapshot | None:
     return Snapshot(run, job, backend_records(records), UNINSTALLING in records)
 
 
+def decode_code(record: dict[str, Any]) -> Code:
+    return _build(Code, record, entry=Entry(**record["entry"]))
+
+
 def backend_records(records: Mapping[str, Any]) -> dict[str, Any]:
     return {k.removeprefix(BACKEND): value for k, value in records.items() if k.startswith(BACKEND)}
 
@@ -115,7 +119,7 @@ def _run(record: dict[str, Any]) -> Run:
         Run,
         record,
         target=Target(**record["target"]),
-        code=_build(Code, record["code"], entry=Entry(**record["code"]["entry"])),
+        code=decode_code(record["code"]),
         log_dir=LogDir(**record["log_dir"]),
     )
 

@@ -1,35 +1,46 @@
 """A job's state as users see it."""
 
+import shlex
+from pathlib import Path
 from typing import Any
 
 from ..backends import dcos_names
-from ..lifecycle.state import ACTIVE, Failure, Job, Phase, Task, TaskState, Verdict
+from ..backends.kubernetes.names import Names
+from ..lifecycle.state import ACTIVE, Failure, Job, Phase, Task, TaskState
 from ..spec.findings import mask_url
+from . import tfjob_status
 from .records import Run
 
 
-def describe(run: Run, job: Job) -> dict[str, Any]:
+def describe(run: Run, job: Job, logs: Path) -> dict[str, Any]:
     watchers = [task for task in job.tasks.values() if not task.in_gang]
     served = [task.address for task in watchers if task.state is TaskState.RUNNING]
     failures = [*job.failures, *filter(None, [job.cause])]
-    failed = job.verdict is Verdict.FAILED and failures
-    return {
+    described = {
         "name": run.spec.name,
         "state": job.state,
         "reason": _reason(job),
-        "detail": failures[-1].detail if failed and failures[-1].reason in job.reason else "",
+        "detail": job.deciding_failure.detail if job.deciding_failure else "",
         "attempt": job.attempt,
         "restarts": job.restarts,
         "run": run.id,
         "master": mask_url(run.target.master),
+        "namespace": run.target.namespace or None,
         "created": run.created,
+        "ended": job.ended,
         "log_dir": mask_url(run.log_dir.path),
         "log_dir_is_volume": run.log_dir.volume,
         "tensorboard_url": _tensorboard_url(run, served[0]) if served else None,
+        "tensorboard_forward": _port_forward(run) if served and run.target.is_kubernetes else None,
         "tasks": [_task(job.tasks[name]) for name in run.spec.tasks],
         "failures": [_failure(failure) for failure in failures],
         "warnings": list(job.warnings),
     }
+    return described | tfjob_status.describe(run, job, logs) if run.spec.tfjob else described
+
+
+def _port_forward(run: Run) -> str:
+    return shlex.join(Names(run.spec.name, run.target.namespace).port_forward(run.target.master))
 
 
 def _tensorboard_url(run: Run, address: str | None) -> str:

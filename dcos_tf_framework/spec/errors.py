@@ -15,6 +15,10 @@ class BadInput(Problem):
     exit_code = 2
 
 
+class NoSuchJob(BadInput):
+    """No job has that name, where it was looked for."""
+
+
 def root_cause(error: BaseException) -> str:
     """The innermost reason. Those that HTTP libraries wrap around it repeat the whole URL."""
     while (inner := error.__cause__ or error.__context__) is not None:

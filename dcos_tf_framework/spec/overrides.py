@@ -11,6 +11,7 @@ _FOR_TFJOBS = {
     "service": ("name", "start_timeout", "deadline", "max_restarts", "log_level"),
     "kubernetes": (
         "scheduler_image",
+        "scheduler_env",
         "scheduler_disk",
         "storage_class",
         "gang_timeout",

@@ -199,6 +199,11 @@ _KUBERNETES = _section(
     gang_timeout=_seconds(60, "Seconds that a partly placed job keeps its pods. 0 is for ever."),
     scheduler_image=_text("Any image whose `python3` is 3.10 or later.", "python:3.12-slim")
     | {"minLength": 1},
+    scheduler_env=_map(
+        "Variables of the scheduler's pod, such as `PIP_INDEX_URL` or a proxy.",
+        propertyNames=_VARIABLE,
+        additionalProperties={"type": "string"},
+    ),
     scheduler_disk=_option(
         "integer", 2048, "The claim for state, code and logs, in MB.", minimum=1, maximum=10**10
     ),

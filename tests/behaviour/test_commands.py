@@ -2,9 +2,7 @@
 
 import json
 
-from harness import is_alive
-
-HELD = "print('hello from', TASK); sign(TASK, os.getpid()); wait_for('go'); print('bye')"
+HELD = "print('hello from', TASK); hold(TASK); wait_for('go'); print('bye')"
 SAVES = """
     folder = Path(os.environ["DCOS_TF_LOG_DIR"], "model")
     folder.mkdir(exist_ok=True)
@@ -58,10 +56,11 @@ def test_uninstall_stops_a_running_job_and_spares_shared_storage(anywhere, tmp_p
 
 def test_uninstall_works_when_the_scheduler_is_dead(anywhere):
     run = anywhere.start("run", anywhere.job(HELD))
-    pid = anywhere.wait_for_sign("worker-0")
+    anywhere.wait_for_sign("worker-0")
+    assert anywhere.is_held("worker-0")
     run.kill()
     anywhere("uninstall", "job").expect(0)
-    assert not is_alive(pid)
+    assert not anywhere.is_held("worker-0")
 
 
 def test_jobs_run_side_by_side_but_a_live_name_is_refused(anywhere):
@@ -83,12 +82,18 @@ def test_after_a_crash_the_same_command_adopts_the_job(anywhere):
     anywhere.wait_for_sign("worker-0")
     anywhere.wait_for_sign("worker-1")
     first.kill()
-    assert "its scheduler has ended" in anywhere("wait", "job").expect(1)
+    if not anywhere.has_remote_scheduler:
+        assert "its scheduler has ended" in anywhere("wait", "job").expect(1)
     assert "worker.count" in anywhere("run", job, "--set", "worker.count=3").expect(2)
 
+    if not anywhere.has_remote_scheduler:
+        # Even the end of the tasks waits for a scheduler that is away.
+        anywhere.sign("go")
+        anywhere.wait_for_sign("worker-1.done")
+    second = anywhere.start("run", job)
+    second.wait_for("adopting job")
     anywhere.sign("go")
-    anywhere.wait_for_sign("worker-1.done")
-    assert "adopting job" in anywhere("run", job).expect(0)
+    second.finish().expect(0)
     assert anywhere.status()["attempt"] == 1
     assert anywhere.logs("job", "worker-1").endswith("hello from worker-1\nbye\n")
 

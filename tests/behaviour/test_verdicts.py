@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import is_alive, until
+from harness import until
 
 CHIEF = {"chief": {"count": 1}}
 
@@ -66,11 +66,11 @@ def test_any_failing_task_fails_the_job_and_is_named(anywhere, task, ending, rea
 
 def test_a_blocked_parameter_server_is_stopped_when_the_workers_are_done(anywhere):
     source = """
-        sign(TASK, os.getpid())
+        hold(TASK)
         block() if TASK == "parameter-server-0" else wait_for("parameter-server-0")
     """
     anywhere("run", anywhere.job(source, workers=2, ps=1, drain_timeout=9999)).expect(0)
-    assert not is_alive(anywhere.wait_for_sign("parameter-server-0"))
+    assert not anywhere.is_held("parameter-server-0")
     assert list(states(anywhere).values()) == ["succeeded", "succeeded", "stopped"]
     assert anywhere.status()["warnings"] == []
 
@@ -112,22 +112,21 @@ def test_a_task_that_never_ends_is_stopped_after_the_drain_and_named(anywhere):
             wait_for("stubborn")
         else:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
-            sign("stubborn", os.getpid())
+            hold("stubborn")
             block()
     """
     job = anywhere.job(source, sections=CHIEF, drain_timeout=0.2, kill_grace=0.2)
     assert "warning: stopping worker-0" in anywhere("run", job).expect(0)
-    assert not is_alive(anywhere.wait_for_sign("stubborn"))
+    assert not anywhere.is_held("stubborn")
 
 
 def test_the_gang_restarts_as_one_in_place_after_the_old_one_is_dead(anywhere):
     source = """
         if ATTEMPT == 1:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
-            sign(TASK, os.getpid())
+            hold(TASK)
             block()
-        old = [(SIGNS / ("worker-%d" % index)).read_text() for index in range(3)]
-        print("attempt", ATTEMPT, "finds", [pid for pid in old if os.path.exists("/proc/" + pid)])
+        print("attempt", ATTEMPT, "finds", [n for n in range(3) if is_held("worker-%d" % n)])
     """
     run = anywhere.start("run", anywhere.job(source, workers=3, kill_grace=9999))
     for index in range(3):
@@ -189,10 +188,11 @@ def test_a_second_ctrl_c_skips_the_grace(anywhere):
 def test_no_descendant_outlives_its_attempt(anywhere):
     source = """
         if ATTEMPT == 2:
-            print("alive:", os.path.exists("/proc/" + (SIGNS / "1").read_text().strip()))
-        daemon = "setsid env -i sleep 9999 >/dev/null 2>&1 & echo $!"
-        sign(str(ATTEMPT), subprocess.check_output(daemon, shell=True, cwd="/").decode())
+            print("alive:", is_held("1"))
+        hold(str(ATTEMPT))  # The daemon inherits it.
+        daemon = "setsid env -i sleep 9999 >/dev/null 2>&1 &"
+        subprocess.run(daemon, shell=True, cwd="/", close_fds=False, check=True)
         sys.exit(ATTEMPT == 1)
     """
     assert "alive: False" in anywhere("run", anywhere.job(source)).expect(0)
-    assert not is_alive(anywhere.wait_for_sign("2"))
+    assert not anywhere.is_held("2")

@@ -32,6 +32,7 @@ class Shared:
     code: Path
     uploads: Uploads
     remotes: Mapping[str, Remote]
+    user_token: str
     news: dict[str, Condition] = field(default_factory=dict)
     """For each task, what wakes its waiting polls."""
     last_report: dict[tuple[str, int], int] = field(default_factory=dict)
@@ -65,6 +66,8 @@ class Shared:
     async def stacks(self) -> dict[str, str]:
         tasks = (self.scheduler.published.tasks[name] for name in self.scheduler.current.spec.tasks)
         running = [task.name for task in tasks if task.in_gang and task.state in ACTIVE]
+        if self.scheduler.current.spec.tfjob:
+            return dict.fromkeys(running, "(a TFJob's container has no wrapper to read its stacks)")
         answers = await self.ask(running, "stacks")
         return {name: str(answers.get(name, "(its wrapper does not answer)")) for name in running}
 

@@ -1,5 +1,7 @@
 """Every route in one table."""
 
+from collections.abc import Mapping
+
 from tornado.web import RequestHandler
 
 from . import tasks, users
@@ -29,7 +31,9 @@ def for_export(wrapper: bytes, uploads: Uploads) -> list[Route]:
     ]
 
 
-def for_scheduler(wrapper: bytes, shared: Shared) -> list[Route]:
+def for_scheduler(
+    wrapper: bytes, shared: Shared, instead: Mapping[str, type[RequestHandler]]
+) -> list[Route]:
     handlers: dict[str, type[RequestHandler]] = {
         f"{_TASK}/assignment": tasks.Assignment,
         f"{_TASK}/code": tasks.Code,
@@ -43,5 +47,5 @@ def for_scheduler(wrapper: bytes, shared: Shared) -> list[Route]:
         "/v1/files": users.Files,
         ".*": NotFound,
     }
-    own = [(path, handler, {"shared": shared}) for path, handler in handlers.items()]
+    own = [(path, instead.get(path, usual), {"shared": shared}) for path, usual in handlers.items()]
     return [*for_export(wrapper, shared.uploads), *own]

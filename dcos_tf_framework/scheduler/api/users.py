@@ -9,24 +9,31 @@ from ...lifecycle.events import Cancel
 from .. import status
 from ..logs import LogReader
 from .base import ERRAND_SECONDS, Handler, Refusal
+from .uploads import Upload
 
 _PAGE_BYTES = 1 << 20
 
 
 class UserHandler(Handler):
     def prepare(self) -> None:
-        self.require_token(self.run.user_token)
+        self.require_token(self.shared.user_token)
 
 
 class Status(UserHandler):
     def get(self) -> None:
-        self.write(status.describe(self.run, self.scheduler.published))
+        self.write(status.describe(self.run, self.scheduler.published, self.shared.logs.folder))
 
 
 class Stop(UserHandler):
     async def post(self) -> None:
         """Cancel the job if it has no verdict, and end the scheduler once no task is left."""
-        await self.stored(lambda: self.scheduler.emit(Cancel("it was stopped by a user")))
+        try:
+            asked = dict(json.loads(self.request.body or "{}"))
+        except (ValueError, TypeError, RecursionError):
+            raise Refusal(400, "the body is empty, or an object with reason and at_once") from None
+        reason = str(asked.get("reason") or "it was stopped by a user")[:200]
+        event = Cancel(reason.encode(errors="replace").decode(), bool(asked.get("at_once")))
+        await self.stored(lambda: self.scheduler.emit(event))
         self.set_status(202)
         self.write({})
 
@@ -54,17 +61,20 @@ class Files(UserHandler):
             raise Refusal(400, "the path leaves log_dir")
         upload = self.shared.uploads.expect()
         try:
-            with (
-                self.shared.errand(task, "export", path=path, token=upload.token),
-                contextlib.suppress(asyncio.TimeoutError),
-            ):
-                await asyncio.wait_for(upload.begun.wait(), ERRAND_SECONDS)
-                await upload.ended.wait()
+            await self.fill(upload, task, path)
             if not upload.whole:
                 raise Refusal(502, f"{task} did not send its files; its log may say why")
             await self.send_file(upload.file)
         finally:
             self.shared.uploads.discard(upload)
+
+    async def fill(self, upload: Upload, task: str, path: str) -> None:
+        with (
+            self.shared.errand(task, "export", path=path, token=upload.token),
+            contextlib.suppress(asyncio.TimeoutError),
+        ):
+            await asyncio.wait_for(upload.begun.wait(), ERRAND_SECONDS)
+            await upload.ended.wait()
 
 
 class Stacks(UserHandler):

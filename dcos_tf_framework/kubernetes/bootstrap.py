@@ -1,0 +1,66 @@
+"""The first program in the scheduler's pod. It has only the standard library, of any Python 3.
+
+It is `__main__` of an archive with this project's code. Libraries that the image lacks are
+installed once, onto the scheduler's claim.
+"""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+
+REQUIREMENTS = "requirements.json"
+"""In the archive: for each library its line for pip, its name, and its lowest version."""
+
+
+def _has(name: str, lowest: str) -> bool:
+    from importlib import metadata
+
+    def numbers(version: str) -> "list[int]":
+        return [int(part) for part in re.findall(r"\d+", version)]
+
+    try:
+        return numbers(metadata.version(name)) >= numbers(lowest)
+    except metadata.PackageNotFoundError:
+        return False
+
+
+def _install(lines: "list[str]", parent: str) -> str:
+    key = hashlib.sha256(json.dumps([sys.version, lines]).encode()).hexdigest()[:12]
+    folder = os.path.join(parent, key)
+    if not os.path.isdir(folder):
+        shutil.rmtree(parent, ignore_errors=True)
+        print("installing the scheduler's libraries", flush=True)
+        flags = ["--quiet", "--no-input", "--no-cache-dir", "--disable-pip-version-check"]
+        pip = [sys.executable, "-m", "pip", "install", *flags, "--retries=2"]
+        if subprocess.call([*pip, "--target", folder + ".new", *lines]):
+            sys.exit(
+                "pip could not install the scheduler's libraries: set PIP_INDEX_URL in "
+                "kubernetes.scheduler_env, or use a kubernetes.scheduler_image that has them"
+            )
+        os.rename(folder + ".new", folder)
+    return folder
+
+
+def main() -> None:
+    if tuple(sys.version_info) < (3, 10):
+        sys.exit("kubernetes.scheduler_image needs Python 3.10 or later, and has " + sys.version)
+    path = [os.path.join(tempfile.gettempdir(), "code")]
+    with zipfile.ZipFile(sys.argv[0]) as archive:
+        archive.extractall(path[0])
+        wanted = json.loads(archive.read(REQUIREMENTS))
+    if not all(_has(name, lowest) for _, name, lowest in wanted):
+        parent = os.path.join(os.environ["DCOS_TF_HOME"], "libraries")
+        path.append(_install([line for line, _, _ in wanted], parent))
+    os.environ["PYTHONPATH"] = os.pathsep.join(path)
+    os.chdir("/")
+    os.execv(sys.executable, [sys.executable, "-m", "dcos_tf_framework", "scheduler"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""Takes in the runs that commands submit to a scheduler in its pod."""
+
+import contextlib
+import shutil
+import threading
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from dcos_tf_wrapper.workspace import sha256_of
+
+from ..backends.target import Target
+from ..client import launch, runs
+from ..scheduler import records
+from ..scheduler.core import Scheduler
+from ..scheduler.home import Home
+from ..scheduler.records import Run, Snapshot
+from ..spec.errors import BadInput, Problem
+from ..spec.options import Options
+
+
+@dataclass(frozen=True)
+class _Accepted:
+    run: Run
+    code: Path
+    before: Snapshot | None
+    install: bool
+    staging: contextlib.ExitStack
+
+
+class Intake:
+    """Requests come on any thread. `begin` and `interrupt` are the main thread's."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self.inbox = home.folder / "inbox"
+        shutil.rmtree(self.inbox, ignore_errors=True)
+        self.inbox.mkdir()
+        self.arrived = threading.Event()
+        self._one_at_a_time = threading.Lock()
+        self._accepted: _Accepted | None = None
+        self._scheduler: Scheduler | None = None
+
+    def submit(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Stage a run. It begins at `announce`, which is to follow the answer."""
+        notes: list[str] = []
+        with self._one_at_a_time, contextlib.ExitStack() as stack:
+            before = self._home.read()
+            if self._accepted or (before and not before.ended):
+                raise launch.taken(self._home)
+            # The command has given the warnings about the options already.
+            proposal = self._propose(request)
+            code = self._uploaded(request["code"]) if "code" in request else None
+            run, file = stack.enter_context(runs.staged(proposal, before, notes.append, code))
+            notes += filter(None, [runs.resumption(before, run)])
+            self._accepted = _Accepted(run, file, before, request["install"], stack.pop_all())
+        return {"run": run.id, "notes": notes}
+
+    def announce(self) -> None:
+        if self._accepted:
+            self.arrived.set()
+            if scheduler := self._scheduler:
+                scheduler.call(scheduler.stop)
+
+    def adopt(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Let a `run` follow again what an earlier one has started."""
+        before, name = self._home.read(), self._home.name
+        if before is None or before.job.keeps_watchers or request["install"]:
+            raise launch.taken(self._home)
+        differences = runs.differences(before.run.options, request["options"])
+        differences += ["--fresh"] * (request["fresh"] and not before.run.fresh)
+        if differences:
+            raise BadInput(
+                f"{name} is still running, and this run differs in {', '.join(differences)}: "
+                f"run it as before to follow it, or `dcos-tf uninstall {name}`"
+            )
+        return {"notes": [f"adopting {name}, which has gone on in the cluster"]}
+
+    def begin(self) -> None:
+        """Store the run that has been accepted, if there is one."""
+        self._scheduler = None
+        if new := self._accepted:
+            with new.staging:
+                runs.begin(self._home, new.run, new.code, new.before, new.install, lambda _: None)
+            self.arrived.clear()
+            self._accepted = None
+
+    def interrupt(self, scheduler: Scheduler) -> None:
+        """Have it stop when the next run comes."""
+        self._scheduler = scheduler
+
+    def _propose(self, request: dict[str, Any]) -> runs.Proposal:
+        options, target = Options(request["options"], self.inbox), Target(**request["target"])
+        proposal = runs.propose(self._home, options, target, False, lambda _: None)
+        return replace(proposal, fresh=request["fresh"])
+
+    def _uploaded(self, described: dict[str, Any]) -> tuple[records.Code, Path]:
+        code = records.decode_code(described)
+        file = self.inbox / code.sha256
+        if not file.is_file() or sha256_of(file) != code.sha256:
+            raise Problem("the job's bytes did not arrive whole: give the command again")
+        return code, file

@@ -1,0 +1,99 @@
+"""A job on Kubernetes as the commands see it, from any machine that may use its namespace."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..backends.kubernetes.api import Api, Unreachable, configuration
+from ..backends.target import Target
+from ..client import volumes
+from ..client.asking import AskedJob
+from ..client.jobs import VERDICTS
+from ..spec.errors import NoSuchJob, Problem
+from . import record
+from .proxy import Away, Gone, Proxy
+
+_WAKE_SECONDS = 600
+_ANSWER_SECONDS = 10
+
+
+def connect(target: Target) -> tuple[Api, Target]:
+    """The target comes back with its context and namespace spelt out."""
+    config, master = configuration(target.master)
+    api = Api(config, target.namespace)
+    return api, Target(master, namespace=api.namespace)
+
+
+class ClusterJob(AskedJob):
+    def __init__(self, api: Api, name: str, say: Callable[[str], None]) -> None:
+        super().__init__(name)
+        self._api, self._say = api, say
+        found = record.read(api, self.name)
+        if found is None:
+            raise NoSuchJob(f"there is no job named {name!r} in the namespace {api.namespace}")
+        self.names, self.proxy = found.names, Proxy(api, found.names)
+        self._last = found.status
+        self.is_out_of_reach = self._has_complained = False
+
+    def status(self) -> dict[str, Any]:
+        """From the scheduler if it answers, else as it was last kept. It is not woken for this."""
+        try:
+            self._last = self.proxy.call("GET", "status", patience=_ANSWER_SECONDS)
+            return self._last | {"scheduler_alive": True}
+        except (Away, Gone, Unreachable):
+            found = record.read(self._api, self.name)
+        removed = found is None or found.uninstalling or found.names != self.names
+        status = self._last if found is None or removed else found.status
+        if status is None:
+            why = "it is being uninstalled" if removed else f"its scheduler {self.proxy.trouble()}"
+            raise Problem(f"{self.name} has no run: {why}")
+        status = status | {"scheduler_alive": False}
+        if status["state"] in VERDICTS:
+            return status
+        if removed:
+            return status | {"state": "cancelled", "reason": "it was uninstalled"}
+        return status | {"reason": f"as last seen; its scheduler {self.proxy.trouble()}"}
+
+    def poll(self) -> dict[str, Any]:
+        """As `status`, but an API server that is away is waited for. So is a laptop's network."""
+        while True:
+            try:
+                status = self.status()
+                self.is_out_of_reach, self._has_complained = not status["scheduler_alive"], False
+                return status
+            except Unreachable as error:
+                self._bear(error)
+
+    def cancel(self, reason: str, at_once: bool = False) -> None:
+        self._call("POST", "stop", {"reason": reason, "at_once": at_once})
+
+    def fetch(self, task: str, path: str, scratch: Path) -> Path:
+        """Return the copy's place in `scratch`. Nothing is there if `log_dir` has no such path."""
+        self.proxy.wake(_WAKE_SECONDS, self._say)
+        asked = {"task": task, "path": path}
+        with (
+            self.proxy.stream("GET", "files", None, params=asked) as response,
+            (scratch / "tar").open("wb") as file,
+        ):
+            file.writelines(response.iter_bytes(1 << 20))
+        return volumes.unpack(scratch / "tar", scratch)
+
+    def _call(self, method: str, what: str, body: object = None) -> dict[str, Any]:
+        while True:
+            try:
+                with contextlib.suppress(Away):
+                    return self.proxy.call(method, what, body)
+                self.is_out_of_reach = True
+                time.sleep(0.1)
+                self.proxy.wake(_WAKE_SECONDS, self._say)
+                self.is_out_of_reach = False
+            except Unreachable as error:
+                self._bear(error)
+
+    def _bear(self, error: Unreachable) -> None:
+        if not self._has_complained:
+            self._say(f"{error}. The job goes on; trying again")
+        self.is_out_of_reach = self._has_complained = True
+        time.sleep(1)

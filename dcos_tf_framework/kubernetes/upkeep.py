@@ -1,0 +1,111 @@
+"""What a scheduler in its pod does about itself: it keeps its record, and makes room when idle."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Iterator
+
+from ..backends.kubernetes.api import Api, Refused
+from ..backends.kubernetes.names import PART_LABEL, Names
+from ..backends.kubernetes.replica_pods import let_go
+from ..scheduler import status
+from ..scheduler.core import Scheduler
+from ..scheduler.home import Home
+from ..spec.errors import Problem
+from . import record
+
+_EVERY = 0.5
+_RECORD_EVERY = 5
+"""Seconds between two writes of a status in which only tasks have changed."""
+_LINGER_WITHOUT_A_RUN = 600
+
+log = logging.getLogger(__name__)
+
+
+class Upkeep:
+    def __init__(self, api: Api, names: Names, home: Home) -> None:
+        self._api, self._names, self._home = api, names, home
+        self._scheduler: Scheduler | None = None
+        self._lock = threading.Lock()
+        self._kept: object = None
+        self._headline: object = None
+        self._kept_at = 0.0
+        self._used = time.monotonic()
+        self._busy: list[None] = []
+
+    def look_after(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self.touch()
+        with contextlib.suppress(Problem):
+            self._keep_status(scheduler)
+
+    def touch(self) -> None:
+        self._used = time.monotonic()
+
+    @contextlib.contextmanager
+    def busy(self) -> Iterator[None]:
+        self._busy.append(None)
+        try:
+            yield
+        finally:
+            self.touch()
+            self._busy.pop()
+
+    def run(self) -> None:
+        while True:
+            time.sleep(_EVERY)
+            try:
+                self._step(self._scheduler)
+            except Problem as problem:
+                log.info("%s; trying again", problem)
+                time.sleep(2)
+
+    def before_leaving(self) -> None:
+        """If no scheduler will follow, pods must not wait for one to note their endings."""
+        scheduler, api = self._scheduler, self._api
+        if scheduler and scheduler.current.spec.tfjob:
+            with contextlib.suppress(Problem):
+                if self._is_last():
+                    for pod in api.list("Pod", f"{self._names.selector},{PART_LABEL}=task")[0]:
+                        let_go(api, pod)
+
+    def _is_last(self) -> bool:
+        found = self._api.get("StatefulSet", self._names.scheduler)
+        if found is None or "deletionTimestamp" in found["metadata"]:
+            return True
+        try:
+            self._api.create(self._names.manifest("Secret", self._names.of("trial")), dry_run=True)
+        except Refused as refusal:
+            return "being terminated" in str(refusal)
+        return False
+
+    def _step(self, scheduler: Scheduler | None) -> None:
+        linger = _LINGER_WITHOUT_A_RUN
+        if scheduler:
+            job, spec = scheduler.published, scheduler.current.spec
+            self._keep_status(scheduler)
+            lifetime = spec.tfjob["ttl_seconds"] if spec.tfjob else None
+            if job.ended and lifetime is not None and not self._busy:
+                # Whoever follows the job gets a moment to see its end.
+                if time.time() > job.ended + max(lifetime, _RECORD_EVERY):
+                    log.info("ttlSecondsAfterFinished has passed: deleting the job")
+                    self._api.delete("ConfigMap", self._names.record)
+                return
+            if not scheduler.has_finished or self._kept is not job:
+                self.touch()
+            linger = max(spec.kubernetes["linger"], _RECORD_EVERY)
+        if not self._busy and time.monotonic() - self._used > linger:
+            log.info("there is nothing to do: stopping until the next command")
+            self._api.patch("StatefulSet", self._names.scheduler, {"spec": {"replicas": 0}})
+            self.touch()
+
+    def _keep_status(self, scheduler: Scheduler) -> None:
+        with self._lock:
+            run, job, now = scheduler.current, scheduler.published, time.monotonic()
+            headline = (run.id, job.state, job.attempt)
+            due = headline != self._headline or now > self._kept_at + _RECORD_EVERY
+            if due and job is not self._kept and scheduler is self._scheduler:
+                described = status.describe(run, job, self._home.logs(run.id))
+                record.keep_status(self._api, self._names, described)
+                self._kept, self._headline, self._kept_at = job, headline, now
