@@ -15,7 +15,6 @@ from ..spec.errors import NoSuchJob, Problem
 from . import record
 from .proxy import Away, Gone, Proxy
 
-_WAKE_SECONDS = 600
 _ANSWER_SECONDS = 10
 
 
@@ -71,7 +70,7 @@ class ClusterJob(AskedJob):
 
     def fetch(self, task: str, path: str, scratch: Path) -> Path:
         """Return the copy's place in `scratch`. Nothing is there if `log_dir` has no such path."""
-        self.proxy.wake(_WAKE_SECONDS, self._say)
+        self.proxy.wake(self._say)
         asked = {"task": task, "path": path}
         with (
             self.proxy.stream("GET", "files", None, params=asked) as response,
@@ -87,7 +86,7 @@ class ClusterJob(AskedJob):
                     return self.proxy.call(method, what, body)
                 self.is_out_of_reach = True
                 time.sleep(0.1)
-                self.proxy.wake(_WAKE_SECONDS, self._say)
+                self.proxy.wake(self._say)
                 self.is_out_of_reach = False
             except Unreachable as error:
                 self._bear(error)

@@ -17,6 +17,7 @@ from ..backends.kubernetes.pod import Pod, last_warning
 from ..spec.errors import BadInput, Problem
 from .objects import CONTAINER, REVISION_NOTE
 
+WAKE_SECONDS = 600
 _QUIET = 5
 """Seconds in which a scheduler that is starting is no news."""
 
@@ -58,7 +59,7 @@ class Proxy:
                 raise _failure(response)
             yield response
 
-    def wake(self, seconds: float, say: Callable[[str], None], revision: str = "") -> None:
+    def wake(self, say: Callable[[str], None], revision: str = "") -> None:
         """Return once it answers. With `revision`, a pod of another is replaced first."""
         api, names, began, told = self._api, self._names, time.monotonic(), ""
         while True:
@@ -81,9 +82,9 @@ class Proxy:
             if trouble and trouble.partition(":")[0] != told.partition(":")[0]:
                 told = trouble
                 say(f"waiting: the scheduler {trouble}")
-            if seconds and time.monotonic() - began > seconds:
+            if time.monotonic() - began > WAKE_SECONDS:
                 why = told or "does not answer"
-                raise Problem(f"the scheduler {why}: still, after {seconds:g} s (start_timeout)")
+                raise Problem(f"the scheduler {why}: still, after {WAKE_SECONDS} s")
             time.sleep(0.1 if time.monotonic() - began < _QUIET else 0.5)
 
     def trouble(self) -> str:

@@ -63,7 +63,7 @@ def submitted(
         pointer.write(home, target)
         if before and live:
             job = before[0]
-            job.proxy.wake(spec.policy.start_timeout, say)
+            job.proxy.wake(say)
             _tell(job.proxy.call("POST", "adoption", request), say)
         else:
             try:
@@ -112,7 +112,7 @@ def _install(api: Api, spec: JobSpec, values: dict[str, bytes], say: Say) -> Clu
     for manifest in wanted.replaceable():
         api.apply(manifest)
     job = ClusterJob(api, spec.name, say)
-    job.proxy.wake(spec.policy.start_timeout, say, wanted.revision)
+    job.proxy.wake(say, wanted.revision)
     for code in api.list("ConfigMap", f"{names.selector},{PART_LABEL}=code")[0]:
         if code["metadata"]["name"] != wanted.code["metadata"]["name"]:
             api.delete("ConfigMap", code["metadata"]["name"])
