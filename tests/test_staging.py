@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from archives import MAIN, Site, Special, hard_link, link, tarred, write_files, zipped
-from dcos_tf_framework.scheduler.staging import download, folder
+from dcos_tf_framework.scheduler.staging import download, folder, progress
 from dcos_tf_framework.spec.errors import BadInput, Problem
 from dcos_tf_wrapper import archive
 
@@ -377,7 +377,7 @@ def test_the_checksum_is_that_of_the_file_even_if_the_server_calls_it_encoded(si
 
 
 def test_a_big_download_shows_progress_and_one_too_big_is_refused(site, web, monkeypatch):
-    monkeypatch.setattr(download, "_REPORT_EVERY", 2 << 20)
+    monkeypatch.setattr(progress, "LINE_EVERY", 2 << 20)
     web.answers = [(200, tarred({"train.py": MAIN, "data": bytes(5 << 20)}), {})]
     site.stage(f"http://{web.host}/")
     assert site.said == ["fetched 2 of 5 MiB", "fetched 4 of 5 MiB"]

@@ -20,9 +20,11 @@ _COMMANDS = (
     "list",
     "logs",
     "stacks",
+    "page",
     "cp",
     "uninstall",
     "new",
+    "completion",
     "scheduler",
     "package",
 )

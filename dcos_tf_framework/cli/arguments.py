@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -7,8 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
-from ..backends.target import Target
-from ..spec.errors import BadInput
+from .. import api
+from ..scheduler.logs import TIMELINE
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -36,6 +37,21 @@ def _file(flag: str, help: str) -> Callable[[Any], Any]:
 _namespace = click.option(
     "--namespace", default="", metavar="NAME", help="On Kubernetes.  [default: the context's]"
 )
+
+
+def _job_names(context: click.Context, parameter: object, begun: str) -> list[str]:
+    return [name for name in api.names() if name.startswith(begun)]
+
+
+def _task_names(context: click.Context, parameter: object, begun: str) -> list[str]:
+    with contextlib.suppress(api.Problem):
+        tasks = api.find(context.params["name"]).status()["tasks"]
+        return [name for name in (*(t["name"] for t in tasks), TIMELINE) if name.startswith(begun)]
+    return []
+
+
+job_name = click.argument("name", shell_complete=_job_names)
+task_name = click.argument("task", required=False, shell_complete=_task_names)
 
 options_file = _together(
     click.argument("file", type=click.Path(path_type=Path)),
@@ -109,15 +125,3 @@ another_way = _together(
     _file("--secret-file", "If the principal's secret has moved."),
     _file("--ca-file", "If the authority's certificate has."),
 )
-
-
-def target(state: str, **flags: str) -> Target:
-    """From the flags of `launch`, of which none may be for another kind of master."""
-    chosen = Target(**flags)
-    if chosen.namespace and not chosen.is_kubernetes:
-        raise BadInput("--namespace is for Kubernetes: add --master k8s://")
-    usual = vars(Target(chosen.master, namespace=chosen.namespace))
-    foreign = [key for key in flags if flags[key] != usual[key]] + ["state"] * bool(state)
-    if chosen.is_kubernetes and foreign:
-        raise BadInput(f"--{foreign[0].replace('_', '-')} does not apply to Kubernetes")
-    return chosen

@@ -6,11 +6,12 @@ import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TextIO
+from typing import IO
 
 import click
 
-from ..scheduler.logs import TIMELINE, Line
+from ..api import Line, Status
+from ..scheduler.logs import TIMELINE
 from . import INTERRUPTED
 
 _EXIT_CODES = {"succeeded": 0, "failed": 1, "cancelled": INTERRUPTED}
@@ -25,12 +26,16 @@ def plain(text: str) -> str:
 
 
 @contextlib.contextmanager
-def optional(stream: TextIO) -> Iterator[None]:
+def optional(stream: IO[str]) -> Iterator[None]:
     """A job and its exit code do not depend on whether anyone reads, as `head` does not."""
     try:
         yield
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        _discard(stream)
+
+
+def _discard(stream: IO[str]) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def note(text: str) -> None:
@@ -45,19 +50,40 @@ class Printer:
         self._width = max(map(len, [*tasks, TIMELINE]))
         self._colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
+    def label(self, line: Line) -> str:
+        return f"{line.task:{self._width}} |"
+
     def print(self, line: Line) -> None:
-        label = f"{line.task:{self._width}} |"
+        label = self.label(line)
         if self._colour:
-            colour = _COLOURS[zlib.crc32(line.task.encode()) % len(_COLOURS)]
-            label = click.style(label, fg=None if line.task == TIMELINE else colour)
+            label = click.style(label, fg=colour_of(line.task))
         sys.stdout.write(f"{label} {plain(line.text)}\n")
 
 
-def exit_code(status: dict[str, Any]) -> int:
+class PlainView:
+    """What `run` shows when it is piped: every line, once."""
+
+    note = staticmethod(note)
+
+    def update(self, status: Status) -> None:
+        self._printer = Printer(task["name"] for task in status["tasks"])
+
+    def add(self, line: Line) -> None:
+        try:
+            self._printer.print(line)
+        except OSError:
+            _discard(sys.stdout)
+
+
+def colour_of(task: str) -> str | None:
+    return None if task == TIMELINE else _COLOURS[zlib.crc32(task.encode()) % len(_COLOURS)]
+
+
+def exit_code(status: Status) -> int:
     return _EXIT_CODES[status["state"]]
 
 
-def verdict(status: dict[str, Any]) -> None:
+def verdict(status: Status) -> None:
     name, state = status["name"], status["state"]
     lines = [status["detail"], ""] if status["detail"] else []
     lines += [f"warning: {warning}" for warning in status["warnings"]]

@@ -2,12 +2,13 @@ import sys
 
 import click
 
-from . import arguments, display, lookup
+from .. import api
+from . import arguments, display
 
 
 @click.command("logs")
-@click.argument("name")
-@click.argument("task", required=False)
+@arguments.job_name
+@arguments.task_name
 @click.option("-f", "--follow", is_flag=True, help="Go on until the job has its verdict.")
 @click.option("--attempt", type=click.IntRange(min=1), help="Show only this attempt.")
 @arguments.from_afar
@@ -18,13 +19,11 @@ def command(name: str, task: str | None, follow: bool, attempt: int | None, **wa
 
     Example: dcos-tf logs mnist worker-0 --attempt 1
     """
-    job = lookup.job_named(name, **way)
-    printer = display.Printer(job.task_names())
-    for line in job.logs(task, attempt, follow):
-        if line is None:
-            sys.stdout.flush()
-        elif task:
-            sys.stdout.write(display.plain(line.text) + "\n")
-        else:
+    job = api.find(name, notes=display.note, **way)
+    printer = None if task else display.Printer(each["name"] for each in job.status()["tasks"])
+    for line in job.logs(task, attempt=attempt, follow=follow, on_pause=sys.stdout.flush):
+        if printer:
             printer.print(line)
+        else:
+            sys.stdout.write(display.plain(line.text) + "\n")
     sys.stdout.flush()

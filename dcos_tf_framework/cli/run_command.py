@@ -1,31 +1,47 @@
 import contextlib
+import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import click
 
+from ..api import Job, Line, Problem, Status
+from ..api.submitting import in_foreground
 from ..backends.target import Target
-from ..client import launch
-from ..client.jobs import Job
-from ..scheduler.logs import LogReader
-from ..scheduler.service import Service
+from ..scheduler.staging import progress
 from ..spec import options
-from ..spec.errors import Problem
-from ..spec.options import Options
-from . import arguments, display
+from . import arguments, display, noise
 
-_CANCELLING = "cancelling; Ctrl-C again skips kill_grace"
+_STATUS_EVERY = 0.25
+_LAST_SIGINT = 3
+
+
+class View(Protocol):
+    def note(self, text: str) -> None: ...
+
+    def add(self, line: Line) -> None: ...
+
+    def update(self, status: Status) -> None: ...
 
 
 @click.command("run")
 @arguments.launch
+@click.option("-v", "--verbose", is_flag=True, help="Show TensorFlow's start-up noise too.")
+@click.option("--plain", is_flag=True, help="Print lines, as when the output is piped.")
 def command(
-    file: Path, sets: list[str], strict: bool, fresh: bool, state: str, **flags: Any
+    file: Path,
+    sets: list[str],
+    strict: bool,
+    fresh: bool,
+    state: str,
+    verbose: bool,
+    plain: bool,
+    **flags: Any,
 ) -> None:
     """Run a job, follow it, and exit with its verdict.
 
@@ -34,81 +50,73 @@ def command(
 
     Example: dcos-tf run examples/mnist.json --set worker.count=3
     """
-    given, target = options.load(file, sets, strict), arguments.target(state, **flags)
-    if target.is_kubernetes:
-        status = _in_the_cluster(given, target, fresh)
-    else:
-        status = _here(given, target, state, fresh)
+    given, target = options.load(file, sets, strict), Target(**flags)
+    is_live = not plain and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    with (
+        _view(given.values["service"]["name"], is_live) as view,
+        in_foreground(given, target, state, fresh, view.note) as job,
+    ):
+        # On Kubernetes this process only follows, so a terminal that closes stops nothing.
+        _cancel_on_signals(job, view, hang_up=not target.is_kubernetes)
+        folded = _follow(job, view, verbose, is_live)
+        status = job.wait()
+    if folded:
+        display.note(f"({folded} lines of TensorFlow's start-up noise: dcos-tf logs {job.name})")
     display.verdict(status)
     sys.exit(display.exit_code(status))
 
 
-def _here(given: Options, target: Target, state: str, fresh: bool) -> dict[str, Any]:
-    """This process is the scheduler."""
-    with launch.claim(given, target, state, fresh, False, display.note) as claim:
-        service = Service(claim.home, claim.run)
-        scheduler = service.scheduler
-        hang_up = signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN  # As under nohup.
-        _cancel_on(
-            [signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * hang_up],
-            scheduler.cancel,
-            lambda text: scheduler.call(lambda: scheduler.say(text)),
-        )
-        reader = LogReader(claim.home.logs(claim.run.id))
-        printer = display.Printer(claim.run.spec.tasks)
-        with ThreadPoolExecutor(1) as executor:
-            serving = executor.submit(service.serve)
-            over = False
-            while not over:
-                over = bool(wait([serving], timeout=0.05).done)
-                with display.optional(sys.stdout):
-                    for line in reader.read():
-                        printer.print(line)
-                    sys.stdout.flush()
-            serving.result()
-        return Job(claim.home.name).status()
+@contextlib.contextmanager
+def _view(name: str, is_live: bool) -> Iterator[View]:
+    if is_live:
+        from .live import LiveView
+
+        with LiveView(name) as view, progress.watched(view.fetching):
+            yield view
+    else:
+        yield display.PlainView()
 
 
-def _in_the_cluster(given: Options, target: Target, fresh: bool) -> dict[str, Any]:
-    """This process only follows, so a terminal that closes stops nothing."""
-    from ..kubernetes import submission
-    from ..kubernetes.proxy import Gone
+def _follow(job: Job, view: View, verbose: bool, is_live: bool) -> int:
+    """Return how many lines were folded away."""
+    folded, due = 0, 0.0
 
-    def in_background(function: Callable[..., None]) -> Callable[..., None]:
-        def quietly(*values: Any) -> None:
+    def catch_up() -> None:
+        nonlocal due
+        with display.optional(sys.stdout):
+            sys.stdout.flush()
+        if is_live and time.monotonic() > due:
+            due = time.monotonic() + _STATUS_EVERY
             with contextlib.suppress(Problem):
-                function(*values)
+                view.update(job.status())
 
-        return lambda *values: threading.Thread(target=quietly, args=values, daemon=True).start()
-
-    with submission.submitted(given, target, fresh, False, display.note) as job:
-        cancel = in_background(job.cancel)
-
-        def cancel_or_leave(reason: str, at_once: bool) -> None:
-            if at_once and job.is_out_of_reach:
-                raise Problem(f"{job.name} cannot be reached, and goes on: uninstall it later")
-            cancel(reason, at_once)
-
-        _cancel_on([signal.SIGINT, signal.SIGTERM], cancel_or_leave, in_background(display.note))
-        printer = display.Printer(task["name"] for task in job.poll()["tasks"])
-        with contextlib.suppress(Gone):
-            for line in job.logs(follow=True):
-                with display.optional(sys.stdout):
-                    printer.print(line) if line else sys.stdout.flush()
-        return job.poll()
+    view.update(job.status())
+    for line in job.logs(follow=True, on_pause=catch_up):
+        if not verbose and noise.is_noise(line):
+            folded += 1
+        else:
+            view.add(line)
+    return folded
 
 
-def _cancel_on(
-    numbers: list[signal.Signals], cancel: Callable[[str, bool], None], say: Callable[[str], None]
-) -> None:
+def _cancel_on_signals(job: Job, view: View, hang_up: bool) -> None:
     heard: list[int] = []
 
-    def handle(number: int, _: object) -> None:
-        again = number == signal.SIGINT and number in heard
-        if not heard and number == signal.SIGINT:
-            say(_CANCELLING)
-        heard.append(number)
-        cancel(f"dcos-tf got {signal.Signals(number).name}", again)
+    def cancel(number: int, presses: int) -> None:
+        if presses == 1:
+            view.note("cancelling; Ctrl-C again skips kill_grace")
+        with contextlib.suppress(Problem):
+            job.cancel(f"dcos-tf got {signal.Signals(number).name}", at_once=presses > 1)
 
-    for number in numbers:
-        signal.signal(number, handle)
+    def handle(number: int, _: object) -> None:
+        heard.append(number)
+        presses = heard.count(number) if number == signal.SIGINT else 0
+        if presses >= _LAST_SIGINT and not hang_up:
+            raise Problem(f"{job.name} may still be running: `dcos-tf uninstall` ends it")
+        # The handler may have interrupted the very calls that this makes.
+        threading.Thread(target=cancel, args=(number, presses), daemon=True).start()
+
+    signal.signal(signal.SIGINT, handle)
+    signal.signal(signal.SIGTERM, handle)
+    if hang_up and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As under nohup.
+        signal.signal(signal.SIGHUP, handle)

@@ -1,18 +1,17 @@
 import json
 import time
-from typing import Any
 
 import click
 
-from . import arguments, display, lookup
+from .. import api
+from . import arguments, display
 
-_FACTS = ("name", "state", "reason", "attempt", "master", "namespace", "log_dir")
-_FACTS_OF_TENSORBOARD = ("tensorboard_url", "tensorboard_forward")
+_FACTS = "name state reason attempt master namespace log_dir tensorboard_url tensorboard_forward"
 _COLUMNS = ("name", "state", "address", "pid", "exit_code")
 
 
 @click.command("status")
-@click.argument("name")
+@arguments.job_name
 @arguments.as_json
 @arguments.from_afar
 def command(name: str, as_json: bool, **way: str) -> None:
@@ -20,23 +19,23 @@ def command(name: str, as_json: bool, **way: str) -> None:
 
     Example: dcos-tf status mnist --json
     """
-    status = lookup.job_named(name, **way).status()
+    status = api.find(name, notes=display.note, **way).status()
     if as_json:
         click.echo(json.dumps(status, indent=2))
         return
-    facts = [(f"{key}:", status[key]) for key in (*_FACTS, *_FACTS_OF_TENSORBOARD) if status[key]]
+    facts = [(f"{key}:", status.get(key)) for key in _FACTS.split() if status.get(key)]
     facts += [(f"attempt {f['attempt']}:", _when_and_where(f)) for f in status["failures"]]
     display.table(facts + [("warning:", warning) for warning in status["warnings"]])
     click.echo()
     heading = ["TASK", "STATE", "ADDRESS", "PID", "EXIT"]
-    display.table([heading, *([task[key] for key in _COLUMNS] for task in status["tasks"])])
+    display.table([heading, *([task.get(key) for key in _COLUMNS] for task in status["tasks"])])
     if "conditions" in status:
         _describe_tfjob(status)
     if status["detail"]:
         click.echo("\n" + display.plain(status["detail"]))
 
 
-def _describe_tfjob(status: dict[str, Any]) -> None:
+def _describe_tfjob(status: api.Status) -> None:
     conditions = [
         [each["type"], each["status"], _clock(each["time"]), each["message"]]
         for each in status["conditions"]
@@ -56,5 +55,5 @@ def _clock(seconds: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(seconds))
 
 
-def _when_and_where(failure: dict[str, Any]) -> str:
+def _when_and_where(failure: api.Failure) -> str:
     return f"{_clock(failure['time'])} on {failure['host'] or 'no host'}: {failure['reason']}"

@@ -2,11 +2,12 @@ import sys
 
 import click
 
-from . import arguments, display, lookup
+from .. import api
+from . import arguments, display
 
 
 @click.command("wait")
-@click.argument("name")
+@arguments.job_name
 @arguments.from_afar
 def command(name: str, **way: str) -> None:
     """Wait for a job's verdict, and exit with it.
@@ -15,6 +16,6 @@ def command(name: str, **way: str) -> None:
 
     Example: dcos-tf wait mnist
     """
-    status = lookup.job_named(name, **way).wait()
+    status = api.find(name, notes=display.note, **way).wait()
     display.verdict(status)
     sys.exit(display.exit_code(status))

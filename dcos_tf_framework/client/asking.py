@@ -1,28 +1,21 @@
 """Reads a job from its scheduler's API, by whatever way that is reached."""
 
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
 from ..scheduler.logs import Line
-from .jobs import VERDICTS, require_attempt, require_task
+from .source import VERDICTS, Source, require_attempt, require_task
 
 _POLL_SECONDS = 0.3
 
 
-class AskedJob(ABC):
-    def __init__(self, name: str) -> None:
-        self.name = name.strip("/")
-
-    @abstractmethod
-    def status(self) -> dict[str, Any]: ...
-
+class AskedJob(Source):
     @abstractmethod
     def _call(self, method: str, what: str, body: object = None) -> dict[str, Any]: ...
 
     def poll(self) -> dict[str, Any]:
-        """The status, for one who is waiting for the job."""
         return self.status()
 
     def stacks(self) -> dict[str, str]:
@@ -30,18 +23,13 @@ class AskedJob(ABC):
             return {}
         return dict(self._call("GET", "stacks")["stacks"])
 
-    def task_names(self) -> list[str]:
-        return [task["name"] for task in self.status()["tasks"]]
+    def cancel(self, reason: str, at_once: bool) -> None:
+        self._call("POST", "stop", {"reason": reason, "at_once": at_once})
 
-    def wait(self) -> dict[str, Any]:
-        while (status := self.poll())["state"] not in VERDICTS:
-            time.sleep(_pause(status))
-        return status
+    def pause(self, status: dict[str, Any]) -> float:
+        return _POLL_SECONDS + len(status["tasks"]) / 1000
 
-    def logs(
-        self, task: str | None = None, attempt: int | None = None, follow: bool = False
-    ) -> Iterator[Line | None]:
-        """The lines so far, or all until the verdict. None marks each pause."""
+    def logs(self, task: str | None, attempt: int | None, follow: bool) -> Iterator[Line | None]:
         status = self.poll() if follow else self.status()
         attempts = {each["name"]: each["attempt"] for each in status["tasks"]}
         require_task(self.name, task, list(attempts))
@@ -56,9 +44,5 @@ class AskedJob(ABC):
                 if not follow or status["state"] in VERDICTS:
                     return
                 yield None
-                time.sleep(_pause(status))
+                time.sleep(self.pause(status))
                 status = self.poll()
-
-
-def _pause(status: dict[str, Any]) -> float:
-    return _POLL_SECONDS + len(status["tasks"]) / 1000

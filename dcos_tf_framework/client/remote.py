@@ -35,6 +35,9 @@ class RemoteJob(AskedJob):
             raise BadInput(f"{mask_url(self._url)} is the scheduler of {status.get('name')}")
         return status | {"scheduler_alive": True}
 
+    def copy(self, path: str, destination: Path, task: str | None) -> Path:
+        raise BadInput("results cannot be copied by a scheduler's URL: use a shared_filesystem")
+
     def _call(self, method: str, what: str, body: object = None) -> dict[str, Any]:
         where = mask_url(self._url)
         try:
@@ -54,7 +57,7 @@ class RemoteJob(AskedJob):
             answer = dict(response.json())
         except (ValueError, TypeError):
             answer = {}
-        if response.status_code == 200 and answer:
+        if response.status_code == 202 or (response.status_code == 200 and answer):
             return answer
         if response.status_code in (401, 403):
             ours = TOKEN_HEADER in str(answer.get("error"))

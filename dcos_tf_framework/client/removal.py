@@ -16,7 +16,9 @@ from ..scheduler.loop import Loop
 from ..scheduler.records import Run, Snapshot
 from ..scheduler.service import backend_of
 from ..spec.errors import Problem
+from ..spec.findings import mask_url
 from . import api
+from .stored import StoredJob
 
 
 def stop_scheduler(home: Home, snapshot: Snapshot) -> None:
@@ -28,6 +30,16 @@ def stop_scheduler(home: Home, snapshot: Snapshot) -> None:
             raise Problem(f"the scheduler of {home.name} does not stop; see {home.scheduler_log}")
         asked = asked or _ask_to_stop(home)
         time.sleep(0.05)
+
+
+def remove_job(job: StoredJob, force: bool, say: Callable[[str], None]) -> str:
+    """Return what to tell the user."""
+    local_results = sorted(job.home.folder.glob("log_dir*"))
+    uninstall(job.home, job.snapshot, force, say, job.run.target)
+    deleted = [f"Deleted {path}" for path in local_results if not path.exists()]
+    log_dir = job.run.log_dir
+    kept = "" if log_dir.volume else f" Its results stay in {mask_url(log_dir.path)}"
+    return "\n".join([*deleted, f"{job.name} is uninstalled.{kept}"])
 
 
 def uninstall(

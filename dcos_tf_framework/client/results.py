@@ -7,13 +7,14 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from ..scheduler.disk import needing_room
 from ..scheduler.storage.remote import remote_for
 from ..spec.errors import BadInput
 from ..spec.findings import mask_url
-from .jobs import Job
+from .stored import StoredJob
 
 
-def copy(job: Job, path: str, destination: Path, task: str | None = None) -> Path:
+def copy(job: StoredJob, path: str, destination: Path, task: str | None = None) -> Path:
     """Copy a file or folder as `cp -r` would, and return where it went."""
     inside, log_dir = _inside(path), job.run.log_dir
     if log_dir.private or (task and not job.run.target.is_local):
@@ -51,7 +52,7 @@ def copy_by(
         return _put(fetched, posixpath.basename(inside), destination)
 
 
-def _copy_remote(job: Job, inside: str, destination: Path) -> Path:
+def _copy_remote(job: StoredJob, inside: str, destination: Path) -> Path:
     root = job.run.log_dir.path.rstrip("/")
     remote = remote_for(job.run.spec.service, root)
     if remote is None:
@@ -78,7 +79,26 @@ def _put(source: Path, name: str, destination: Path) -> Path:
         raise BadInput(f"cannot copy {source} into itself")
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir():
-        shutil.copytree(source, target, ignore_dangling_symlinks=True, dirs_exist_ok=True)
+        shutil.copytree(
+            source,
+            target,
+            copy_function=_put_file,
+            ignore_dangling_symlinks=True,
+            dirs_exist_ok=True,
+        )
     else:
-        shutil.copy2(source, target)
+        _put_file(source, target)
     return target
+
+
+def _put_file(source: str | Path, target: str | Path) -> None:
+    """A file that is there stays as it is until its successor is whole."""
+    if Path(target).exists() and not Path(target).is_file():
+        shutil.copyfile(source, target)  # Such as /dev/null.
+        return
+    real = Path(target).resolve()
+    with (
+        needing_room(real.parent, f"for {real.name}"),
+        tempfile.TemporaryDirectory(prefix=".dcos-tf-", dir=real.parent) as aside,
+    ):
+        Path(shutil.copy2(source, aside)).replace(real)

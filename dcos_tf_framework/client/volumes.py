@@ -18,10 +18,10 @@ from ..scheduler.loop import Loop
 from ..scheduler.service import backend_of
 from ..spec.errors import Problem
 from . import api
-from .jobs import Job
+from .stored import StoredJob
 
 
-def fetch(job: Job, task: str, path: str, scratch: Path) -> Path:
+def fetch(job: StoredJob, task: str, path: str, scratch: Path) -> Path:
     """Return the copy's place in `scratch`. Nothing is there if the volume has no such path."""
     target = scratch / "tar"
     live = job.snapshot.job.tasks.get(task)
@@ -55,7 +55,7 @@ def unpack(source: Path, folder: Path) -> Path:
     return folder / TOP
 
 
-def _through_the_wrapper(job: Job, task: str, path: str, target: Path) -> None:
+def _through_the_wrapper(job: StoredJob, task: str, path: str, target: Path) -> None:
     query = urlencode({"task": task, "path": path})
     with api.call(job.home, "GET", f"/v1/files?{query}", timeout=None) as response:
         if response.status != 200:
@@ -66,7 +66,7 @@ def _through_the_wrapper(job: Job, task: str, path: str, target: Path) -> None:
             raise Problem("the job ended during the copy. Try again")
 
 
-def _through_a_new_task(job: Job, task: str, path: str, target: Path) -> None:
+def _through_a_new_task(job: StoredJob, task: str, path: str, target: Path) -> None:
     backend, uploads = backend_of(job.home, job.run), Uploads(target.parent)
     upload = uploads.expect()
     address, host, port = backend.api_address()

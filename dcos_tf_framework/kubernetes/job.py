@@ -2,15 +2,16 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ..backends.kubernetes.api import Api, Unreachable, configuration
 from ..backends.target import Target
-from ..client import volumes
+from ..client import results, volumes
 from ..client.asking import AskedJob
-from ..client.jobs import VERDICTS
+from ..client.source import VERDICTS, require_task
+from ..scheduler.logs import Line
 from ..spec.errors import NoSuchJob, Problem
 from . import record
 from .proxy import Away, Gone, Proxy
@@ -34,7 +35,7 @@ class ClusterJob(AskedJob):
             raise NoSuchJob(f"there is no job named {name!r} in the namespace {api.namespace}")
         self.names, self.proxy = found.names, Proxy(api, found.names)
         self._last = found.status
-        self.is_out_of_reach = self._has_complained = False
+        self._has_complained = False
 
     def status(self) -> dict[str, Any]:
         """From the scheduler if it answers, else as it was last kept. It is not woken for this."""
@@ -59,16 +60,22 @@ class ClusterJob(AskedJob):
         """As `status`, but an API server that is away is waited for. So is a laptop's network."""
         while True:
             try:
-                status = self.status()
-                self.is_out_of_reach, self._has_complained = not status["scheduler_alive"], False
+                status, self._has_complained = self.status(), False
                 return status
             except Unreachable as error:
                 self._bear(error)
 
-    def cancel(self, reason: str, at_once: bool = False) -> None:
-        self._call("POST", "stop", {"reason": reason, "at_once": at_once})
+    def logs(self, task: str | None, attempt: int | None, follow: bool) -> Iterator[Line | None]:
+        """A follower's lines end with the job, also when that is uninstalled under it."""
+        with contextlib.suppress(*[Gone] * follow):
+            yield from super().logs(task, attempt, follow)
 
-    def fetch(self, task: str, path: str, scratch: Path) -> Path:
+    def copy(self, path: str, destination: Path, task: str | None) -> Path:
+        tasks = [each["name"] for each in self.status()["tasks"]]
+        require_task(self.name, task, tasks)
+        return results.copy_by(self._fetch, task or tasks[0], path, destination)
+
+    def _fetch(self, task: str, path: str, scratch: Path) -> Path:
         """Return the copy's place in `scratch`. Nothing is there if `log_dir` has no such path."""
         self.proxy.wake(self._say)
         asked = {"task": task, "path": path}
@@ -84,15 +91,13 @@ class ClusterJob(AskedJob):
             try:
                 with contextlib.suppress(Away):
                     return self.proxy.call(method, what, body)
-                self.is_out_of_reach = True
                 time.sleep(0.1)
                 self.proxy.wake(self._say)
-                self.is_out_of_reach = False
             except Unreachable as error:
                 self._bear(error)
 
     def _bear(self, error: Unreachable) -> None:
         if not self._has_complained:
             self._say(f"{error}. The job goes on; trying again")
-        self.is_out_of_reach = self._has_complained = True
+        self._has_complained = True
         time.sleep(1)

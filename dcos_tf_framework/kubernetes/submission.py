@@ -13,8 +13,8 @@ from ..backends.kubernetes.api import Api, Unreachable
 from ..backends.kubernetes.names import PART_LABEL, Names
 from ..backends.target import Target
 from ..client import launch, runs
-from ..client.jobs import VERDICTS
 from ..client.runs import Say
+from ..client.source import VERDICTS
 from ..scheduler.home import Home
 from ..scheduler.records import Code
 from ..scheduler.storage.remote import scheme_of

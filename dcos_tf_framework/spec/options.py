@@ -2,9 +2,10 @@
 
 import contextlib
 import json
+import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from .errors import BadInput
 from .findings import Key
 from .schema import MAX_TASKS, SCHEMA, Schema, child
 
+_MAX_NAMED = 20
 _URL_SCHEMES = ("http", "https", "file", "hdfs", "gs")
 _SET_BY_US = ("TF_CONFIG", "DCOS_TF_LOG_DIR", "DCOS_TF_ATTEMPT", "DCOS_TF_TASK")
 _YAML_MANIFEST = re.compile(r"^ *(apiVersion|kind) *:|\A\s*(---|\{\s*(apiVersion|kind) *:)", re.M)
@@ -45,6 +47,20 @@ def load(path: Path, sets: Sequence[str] = (), strict: bool = False) -> Options:
         if path.suffix.lower() in (".yaml", ".yml") or _YAML_MANIFEST.search(text):
             return _load_tfjob(path, text, None, sets, strict)
         raise BadInput(f"{path}: {error}") from None
+    return _load_json(path, text, given, sets, strict)
+
+
+def load_values(values: Mapping[str, Any], sets: Sequence[str], strict: bool) -> Options:
+    """As `load` would read them from a file in the current folder."""
+    try:
+        text = json.dumps(dict(values), indent=1, default=os.fspath)
+        given = jsontext.parse(text)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise BadInput(f"the options are not what JSON can hold: {error}") from None
+    return _load_json(Path("options"), text, given, sets, strict)
+
+
+def _load_json(path: Path, text: str, given: Any, sets: Sequence[str], strict: bool) -> Options:
     if isinstance(given, dict) and ("apiVersion" in given or given.keys() >= {"kind", "spec"}):
         return _load_tfjob(path, text, given, sets, strict)
     if isinstance(given, dict):
@@ -77,12 +93,13 @@ def resolve(given: Any, folder: Path, strict: bool = False, source: str = "optio
     invalid = list(Draft7Validator(SCHEMA).iter_errors(values))
     errors = reader.errors + sorted(map(findings.schema_error, invalid))
     errors += _across_keys(values, {findings.dotted(error.absolute_path) for error in invalid})
+    unknown = reader.about_unknown()
     if strict or errors:
-        errors += reader.unknown
+        errors += unknown
     if errors:
         raise BadInput(findings.problems(source, errors))
     _respell(values["service"])
-    return Options(values, folder, tuple(reader.unknown))
+    return Options(values, folder, tuple(unknown))
 
 
 @dataclass
@@ -90,7 +107,14 @@ class _Reader:
     """Fills in defaults and converts what has only one reading, such as "2" for a count."""
 
     errors: list[str] = field(default_factory=list)
-    unknown: list[str] = field(default_factory=list)
+    unknown: list[tuple[Key, Schema]] = field(default_factory=list)
+    """Each with the options that could stand in its place."""
+
+    def about_unknown(self) -> list[str]:
+        """Finding the nearest key is slow, and a file given by mistake may have thousands."""
+        named, rest = self.unknown[:_MAX_NAMED], self.unknown[_MAX_NAMED:]
+        lines = [findings.unknown_key(key, list(known)) for key, known in named]
+        return lines + [f"{len(rest):,} more keys are not options"] * bool(rest)
 
     def read(self, value: Any, schema: Schema, key: Key) -> Any:
         if not schema:
@@ -103,6 +127,8 @@ class _Reader:
             return [self.read(item, child(schema, n), (*key, n)) for n, item in enumerate(value)]
         if isinstance(value, str) and "\0" in value:
             self.errors.append(findings.wrong_value(key, value, "remove the NUL character"))
+        if isinstance(value, str) and not jsontext.is_unicode(value):
+            self.errors.append(findings.wrong_value(key, value, jsontext.NOT_UTF8))
         return _scalar(value, schema)
 
     def _structured(self, value: Any, schema: Schema, key: Key) -> Any:
@@ -124,9 +150,7 @@ class _Reader:
         known = schema.get("properties")
         if known is not None:
             self.unknown += [
-                findings.unknown_key((*key, name), list(known))
-                for name in value
-                if name not in known and name != "$schema"
+                ((*key, name), known) for name in value if name not in known and name != "$schema"
             ]
             value = {
                 name: value.get(name, inner.get("default", {}))

@@ -5,6 +5,7 @@ import sys
 import pytest
 from google_keys import HOSTS, new_key, service_account
 
+from dcos_tf_framework.scheduler.staging import progress
 from dcos_tf_framework.scheduler.storage import gcs
 from dcos_tf_framework.spec.errors import BadInput, Problem
 from namespace import isolated
@@ -33,7 +34,7 @@ def test_a_job_is_fetched_with_a_key_or_from_a_public_bucket(google, cli):
 def test_a_download_reports_its_progress_and_has_limits(google, tmp_path, monkeypatch):
     url, target, said = "gs://public/job.zip", tmp_path / "job", []
     google.put(url, bytes(3 << 20))
-    monkeypatch.setattr(gcs, "_REPORT_EVERY", 2 << 20)
+    monkeypatch.setattr(progress, "LINE_EVERY", 2 << 20)
     remote(url).download(url, target, said.append)
     assert (target.stat().st_size, said) == (3 << 20, ["fetched 2 of 3 MiB"])
 

@@ -11,9 +11,9 @@ from dcos_tf_wrapper.archive import MAX_BYTES
 
 from ...spec.errors import BadInput, Problem, root_cause
 from ...spec.findings import mask_url
+from . import progress
 
 TRIES = 5
-_REPORT_EVERY = 32 << 20
 _PASSING = (408, 425, 429)
 
 
@@ -56,11 +56,10 @@ def _once(url: str, target: Path, say: Callable[[str], None]) -> None:
         _require_small(url, total)
         size = 0
         with target.open("wb") as file:
-            for block in response.raw.stream(1 << 20, decode_content=decode):
+            for block in response.raw.stream(1 << 18, decode_content=decode):
                 before, size = size, size + file.write(block)
                 _require_small(url, size)
-                if size // _REPORT_EVERY > before // _REPORT_EVERY:
-                    say(f"fetched {size >> 20}" + (f" of {total >> 20} MiB" if total else " MiB"))
+                progress.report(before, size, total, say)
         if response.raw.tell() < total:
             raise _Passing(f"the download ended after {size:,} of {total:,} bytes")
 

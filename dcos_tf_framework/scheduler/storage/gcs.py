@@ -16,12 +16,12 @@ from dcos_tf_wrapper.storage import gcs as keys
 
 from ...spec.errors import BadInput, Problem, root_cause
 from ...spec.findings import mask_url
+from ..staging import progress
 
 _INSTALL = "pip install 'dcos-tf[gcs]'"
 _SCOPES = ["https://www.googleapis.com/auth/devstorage.read_write"]
 _PATIENCE = 30
 """Seconds for which a call is tried again."""
-_REPORT_EVERY = 32 << 20
 
 
 class _Denied(BadInput):
@@ -223,8 +223,7 @@ class _Progress:
         size = self._file.tell() + len(block)
         if size > MAX_BYTES:
             raise BadInput(f"{self._url} is larger than the limit of {MAX_BYTES >> 30} GiB")
-        if size // _REPORT_EVERY > self._file.tell() // _REPORT_EVERY:
-            self._say(f"fetched {size >> 20} of {self._total >> 20} MiB")
+        progress.report(self._file.tell(), size, self._total, self._say)
         self._file.write(block)
 
 

@@ -5,23 +5,25 @@ import json
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ..backends import choice
 from ..lifecycle.state import ACTIVE, TaskState
-from ..scheduler import status
+from ..scheduler import disk, status
 from ..scheduler.home import Home
 from ..scheduler.logs import TIMELINE, Line, LogReader
 from ..scheduler.records import Snapshot
-from ..spec.errors import BadInput, NoSuchJob, Problem
+from ..spec.errors import NoSuchJob, Problem
+from .source import VERDICTS, Source, require_attempt, require_task
 
-VERDICTS = ("succeeded", "failed", "cancelled")
 _UNSETTLED = {s.value for s in (*ACTIVE, TaskState.PENDING, TaskState.STARTING, TaskState.READY)}
 _POLL_SECONDS = 0.05
 
 
-class Job:
+class StoredJob(Source):
     def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.home = Home(name)
         snapshot = self.home.read() if self.home.is_plausible else None
         if snapshot is None:
@@ -52,45 +54,46 @@ class Job:
             self.run = replace(self.run, target=replace(self.run.target, **given))
 
     def stacks(self) -> dict[str, str]:
-        if self._require_attended()["state"] in VERDICTS:
+        if self.poll()["state"] in VERDICTS:
             return {}
         from . import api  # http.client is slow to import, and most commands need none of it.
 
         with api.call(self.home, "GET", "/v1/stacks", timeout=60) as response:
             return dict(json.load(response)["stacks"])
 
-    def task_names(self) -> list[str]:
-        return list(self.run.spec.tasks)
+    def cancel(self, reason: str, at_once: bool) -> None:
+        from . import api
 
-    def wait(self) -> dict[str, Any]:
-        """The status once the job has its verdict."""
-        while (current := self._require_attended())["state"] not in VERDICTS:
-            time.sleep(self._pause())
-        return current
+        if self.home.is_locked():
+            with api.call(self.home, "POST", "/v1/stop", {"reason": reason, "at_once": at_once}):
+                return
+        self.poll()
 
-    def logs(
-        self, task: str | None = None, attempt: int | None = None, follow: bool = False
-    ) -> Iterator[Line | None]:
-        """The lines so far, or all until the verdict. None marks each pause."""
-        require_task(self.home.name, task, self.task_names())
+    def copy(self, path: str, destination: Path, task: str | None) -> Path:
+        from . import results
+
+        return results.copy(self, path, destination, task)
+
+    def logs(self, task: str | None, attempt: int | None, follow: bool) -> Iterator[Line | None]:
+        require_task(self.home.name, task, list(self.run.spec.tasks))
         job = self.snapshot.job
         last = max(job.attempt, job.tasks[task].attempt if task and task != TIMELINE else 0)
         if self.snapshot.ended or not follow:
             require_attempt(self.home.name, attempt, last)
         reader = LogReader(self.home.logs(self.run.id), task, attempt)
-        while follow and self.home.is_locked() and self.status()["state"] not in VERDICTS:
+        while follow and self.home.is_locked() and (now := self.status())["state"] not in VERDICTS:
             yield from reader.read()
             yield None
-            time.sleep(self._pause())
+            time.sleep(self.pause(now))
         yield from reader.read()
         if follow:
             yield None
-            self._require_attended()
+            self.poll()
 
-    def _pause(self) -> float:
-        return _POLL_SECONDS * (10 if self.home.state_url else 1) + len(self.run.spec.tasks) / 1000
+    def pause(self, status: dict[str, Any]) -> float:
+        return _POLL_SECONDS * (10 if self.home.state_url else 1) + len(status["tasks"]) / 1000
 
-    def _require_attended(self) -> dict[str, Any]:
+    def poll(self) -> dict[str, Any]:
         current = self.status()
         if not current["scheduler_alive"] and current["state"] not in VERDICTS:
             raise Problem(f"{self.home.name}: {current['reason']}")
@@ -104,6 +107,8 @@ class Job:
         if choice.may_survive(run.target, run.id):
             if not self.snapshot.ended:
                 described["reason"] = "its scheduler has ended; run or install it again to adopt it"
+                if disk.is_full(self.home.folder):
+                    described["reason"] += f", once the full disk of {self.home.folder} has room"
             return
         described["tensorboard_url"] = None
         for task in described["tasks"]:
@@ -113,18 +118,6 @@ class Job:
             described.update(state=verdict.value, reason=self.snapshot.job.reason)
         else:
             described.update(state="failed", reason="its scheduler ended, and then its tasks did")
-
-
-def require_task(job: str, task: str | None, tasks: list[str]) -> None:
-    names = [*tasks, TIMELINE]
-    if task is not None and task not in names:
-        shown = ", ".join(names if len(names) < 12 else [*names[:9], "...", *names[-2:]])
-        raise BadInput(f"{job} has no task {task!r}; it has {shown}")
-
-
-def require_attempt(job: str, attempt: int | None, last: int) -> None:
-    if attempt and attempt > last:
-        raise BadInput(f"{job} has had no attempt {attempt}; its last is {last}")
 
 
 def _suggestion(name: str) -> str:

@@ -1,0 +1,101 @@
+"""From a name to the job that is meant. What only some jobs need is imported late."""
+
+import logging
+from collections.abc import Callable
+
+from ..backends.target import Target
+from ..client.source import Source
+from ..client.stored import StoredJob
+from ..scheduler.home import Home
+from ..spec.errors import BadInput
+from .job import Job
+
+Notes = Callable[[str], None]
+
+log = logging.getLogger("dcos_tf_framework.api")
+
+
+def log_note(text: str) -> None:
+    log.log(logging.WARNING if text.startswith("warning: ") else logging.INFO, "%s", text)
+
+
+def find(
+    name: str,
+    *,
+    master: str = "",
+    namespace: str = "",
+    url: str = "",
+    token_file: str = "",
+    ca_file: str = "",
+    advertise: str = "",
+    secret_file: str = "",
+    notes: Notes = log_note,
+) -> Job:
+    """A job that was run from here needs only its name. The rest are as the commands' flags."""
+    source: Source
+    if url:
+        from ..client.remote import RemoteJob
+
+        source = RemoteJob(name, url, token_file, ca_file)
+    elif target := cluster_of(name, master, namespace):
+        from ..kubernetes.job import ClusterJob, connect
+
+        source = ClusterJob(connect(target)[0], name, notes)
+    else:
+        source = _stored(name, master, ca_file, advertise, secret_file)
+    return Job(source)
+
+
+def names(*, master: str = "", namespace: str = "") -> list[str]:
+    """Of the jobs that were run from here, or else of all in a Kubernetes namespace."""
+    if not (master or namespace):
+        return [home.name for home in Home.all()]
+    from ..kubernetes import job, record
+
+    if (target := cluster_of("", master, namespace)) is None:
+        raise BadInput("only the jobs of a Kubernetes namespace can be listed: use k8s://[CONTEXT]")
+    return record.jobs_in(job.connect(target)[0])
+
+
+def uninstall(
+    name: str,
+    *,
+    force: bool = False,
+    master: str = "",
+    namespace: str = "",
+    ca_file: str = "",
+    advertise: str = "",
+    secret_file: str = "",
+    notes: Notes = log_note,
+) -> str:
+    """Stop a job, delete its logs and volumes, and say in words what was done."""
+    if target := cluster_of(name, master, namespace):
+        from ..kubernetes.removal import remove_job
+
+        return remove_job(name, target, force, notes)
+    from ..client import removal
+
+    if removal.forget_if_dangling(name):
+        return f"{name} had been uninstalled from another machine."
+    return removal.remove_job(_stored(name, master, ca_file, advertise, secret_file), force, notes)
+
+
+def cluster_of(name: str, master: str = "", namespace: str = "") -> Target | None:
+    """Where on Kubernetes the job is, by what is given or else by what this machine remembers."""
+    home, known = Home(name), Target("k8s://")
+    if home.is_on_cluster and not (master and namespace):
+        from ..kubernetes import pointer
+
+        known = pointer.read(home) or known
+    elif not (namespace or Target(master).is_kubernetes):
+        return None
+    target = Target(master or known.master, namespace=namespace or known.namespace)
+    if not target.is_kubernetes:
+        raise BadInput("for a job in a Kubernetes namespace, write --master as k8s://[CONTEXT]")
+    return target
+
+
+def _stored(name: str, master: str, ca_file: str, advertise: str, secret_file: str) -> StoredJob:
+    job = StoredJob(name)
+    job.reach_by(master=master, ca_file=ca_file, advertise=advertise, secret_file=secret_file)
+    return job

@@ -1,0 +1,54 @@
+"""The shape of a status, which is also what `status --json` prints. Keys may be added."""
+
+from typing import Any, Literal, TypedDict
+
+State = Literal["pending", "starting", "running", "restarting", "succeeded", "failed", "cancelled"]
+
+
+class Task(TypedDict):
+    name: str
+    state: str
+    host: str | None
+    address: str | None
+    pid: int | None
+    attempt: int
+    exit_code: int | None
+
+
+class Failure(TypedDict):
+    task: str
+    attempt: int
+    fault: str
+    reason: str
+    detail: str
+    echo: bool
+    host: str | None
+    time: float
+
+
+class _OfATFJob(TypedDict, total=False):
+    conditions: list[dict[str, Any]]
+    replicas: dict[str, dict[str, int]]
+    events: list[dict[str, Any]]
+
+
+class Status(_OfATFJob):
+    name: str
+    state: State
+    reason: str
+    detail: str
+    attempt: int
+    restarts: int
+    run: str
+    master: str
+    namespace: str | None
+    created: float
+    ended: float | None
+    log_dir: str
+    log_dir_is_volume: bool
+    tensorboard_url: str | None
+    tensorboard_forward: str | None
+    tasks: list[Task]
+    failures: list[Failure]
+    warnings: list[str]
+    scheduler_alive: bool

@@ -1,0 +1,89 @@
+"""Starts jobs. The scheduler's code is imported only then, as reading a status needs none."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..backends.target import Target
+from ..client.stored import StoredJob
+from ..spec.errors import BadInput
+from .finding import Notes, log_note
+from .job import Job
+
+if TYPE_CHECKING:
+    from ..spec.options import Options
+
+
+def submit(
+    options: str | os.PathLike[str] | Mapping[str, Any],
+    *,
+    overrides: Sequence[str] = (),
+    strict: bool = False,
+    fresh: bool = False,
+    master: str = "local",
+    namespace: str = "",
+    role: str = "",
+    advertise: str = "",
+    secret_file: str = "",
+    ca_file: str = "",
+    driver: str = "auto",
+    state: str = "",
+    notes: Notes = log_note,
+) -> Job:
+    """Start a job in the background, as `dcos-tf install` does.
+
+    `options` is a file, or what one would hold, with paths from the current folder. `overrides`
+    are as `--set`, and the rest as the flags of their names. `notes` gets warnings and progress.
+    """
+    from ..spec.options import load, load_values
+
+    if isinstance(options, Mapping):
+        given = load_values(options, overrides, strict)
+    else:
+        given = load(Path(options), overrides, strict)
+    files = [path and os.path.abspath(path) for path in (secret_file, ca_file)]
+    target = Target(master, driver, advertise, role, files[0], files[1], namespace=namespace)
+    with _started(given, target, state, fresh, True, notes) as job:
+        return job
+
+
+def in_foreground(
+    options: "Options", target: Target, state: str, fresh: bool, notes: Notes
+) -> contextlib.AbstractContextManager[Job]:
+    """For `run`. Off Kubernetes this process is the scheduler, so the block must see the end."""
+    return _started(options, target, state, fresh, False, notes)
+
+
+@contextlib.contextmanager
+def _started(
+    options: "Options", target: Target, state: str, fresh: bool, install: bool, notes: Notes
+) -> Iterator[Job]:
+    _require_fitting(target, state)
+    if target.is_kubernetes:
+        from ..kubernetes import submission
+
+        with submission.submitted(options, target, fresh, install, notes) as far:
+            yield Job(far)
+        return
+    from ..client import launch
+    from ..client.hosted import HostedJob
+    from ..scheduler import detached
+
+    with launch.claim(options, target, state, fresh, install, notes) as claim:
+        if install:
+            detached.start(claim.home, claim.lock)
+            yield Job(StoredJob(claim.home.name))
+        else:
+            yield Job(HostedJob(claim.home, claim.run))
+
+
+def _require_fitting(target: Target, state: str) -> None:
+    if target.namespace and not target.is_kubernetes:
+        raise BadInput("--namespace is for Kubernetes: add --master k8s://")
+    usual = vars(Target(target.master, namespace=target.namespace))
+    foreign = [key for key, value in vars(target).items() if value != usual[key]]
+    if target.is_kubernetes and (foreign or state):
+        flag = foreign[0].replace("_", "-") if foreign else "state"
+        raise BadInput(f"--{flag} does not apply to Kubernetes")

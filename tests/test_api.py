@@ -1,0 +1,72 @@
+"""The Python API, as a program uses it."""
+
+import json
+import logging
+import re
+
+import pytest
+
+import tfjobs
+from dcos_tf_framework import api
+from harness import ROOT
+
+
+@pytest.fixture(autouse=True)
+def _home(cli, monkeypatch):
+    monkeypatch.setenv("DCOS_TF_HOME", str(cli.home))
+    monkeypatch.chdir(cli.folder)
+
+
+def test_a_job_is_submitted_waited_for_read_and_removed(cli, caplog):
+    source = """
+        print("hello from", TASK)
+        wait_for("go")
+        Path(os.environ["DCOS_TF_LOG_DIR"], "weights").write_text("42")
+    """
+    file = cli.job(source, colour="red")
+    with caplog.at_level(logging.WARNING):
+        job = api.submit(file, overrides=["worker.count=2"])
+    assert "service.colour is not an option" in caplog.text
+    with pytest.raises(TimeoutError, match="job is still"):
+        job.wait(timeout=0)
+
+    lines = job.logs("worker-1", follow=True)
+    assert (next(lines).text, api.names()) == ("hello from worker-1", ["job"])
+    assert "in wait_for" in api.find("job").stacks()["worker-1"]
+    cli.sign("go")
+    assert list(lines) == []
+    status = job.wait()
+    assert (status["state"], status) == ("succeeded", cli.status())
+    assert job.copy("weights", "out").read_text() == "42"
+    assert "job is uninstalled" in api.uninstall("job")
+    with pytest.raises(api.NoSuchJob):
+        api.find("job")
+
+
+def test_options_may_be_values_and_a_cancelled_job_keeps_its_record(cli):
+    file = cli.job("sign('up'); block()")
+    options = json.loads(file.read_text())
+    options["service"]["job_url"] = file.with_name("train.py").relative_to(cli.folder)
+    job = api.submit(options)
+    cli.wait_for_sign("up")
+    job.cancel("enough")
+    assert [job.wait()[key] for key in ("state", "reason")] == ["cancelled", "enough"]
+    job.cancel()
+    with pytest.raises(api.BadInput, match="not what JSON can hold"):
+        api.submit({"service": {"name": object()}})
+
+
+def test_the_types_name_every_key_of_a_status():
+    failing = tfjobs.v1(Worker=tfjobs.replica(command=["python", "-c", "1 / 0"]))
+    status = api.submit(failing).wait()
+    assert status.keys() == api.Status.__annotations__.keys()
+    assert status["tasks"][0].keys() == api.Task.__annotations__.keys()
+    assert status["failures"][0].keys() == api.Failure.__annotations__.keys()
+
+
+def test_the_example_in_the_manual_runs(cli, capsys):
+    file = cli.job("print('trained')", name="hello")
+    (cli.folder / "hello").symlink_to(file.parent)
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
+    exec(example, {})
+    assert capsys.readouterr().out.startswith("trained\nsucceeded ")
