@@ -37,6 +37,7 @@ _HOME = "/dcos-tf/home"
 _KEYTAB = "/dcos-tf/kerberos/keytab"
 _KEYTAB_KEY = "kerberos.keytab"
 _NOBODY = 65534
+_RBAC = "rbac.authorization.k8s.io"
 
 
 def token_secret(names: Names, token: str) -> Manifest:
@@ -97,7 +98,7 @@ class SchedulerObjects:
         """Those that follow the options from run to run. The StatefulSet comes last."""
         names, name = self.names, self.names.scheduler
         account = {"kind": "ServiceAccount", "name": name, "namespace": names.namespace}
-        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name}
+        role = {"apiGroup": _RBAC, "kind": "Role", "name": name}
         labels = {JOB_LABEL: names.base, PART_LABEL: "scheduler"}
         metadata = {"labels": labels, "annotations": {REVISION_NOTE: self.revision}}
         stateful_set = {
@@ -132,6 +133,9 @@ class SchedulerObjects:
             rule("persistentvolumeclaims", "create get"),
             rule("configmaps", "get patch delete", self.names.record),
             rule("statefulsets", "get patch", self.names.scheduler, "apps"),
+            rule("serviceaccounts", "patch", self.names.scheduler),
+            rule("roles", "patch", self.names.scheduler, _RBAC),
+            rule("rolebindings", "patch", self.names.scheduler, _RBAC),
         ]
 
     def _pod(self) -> Manifest:

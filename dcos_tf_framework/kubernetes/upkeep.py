@@ -39,6 +39,8 @@ class Upkeep:
         self.touch()
         with contextlib.suppress(Problem):
             self._keep_status(scheduler)
+            if scheduler.current.spec.tfjob:
+                self._hold_rights()
 
     def touch(self) -> None:
         self._used = time.monotonic()
@@ -69,6 +71,16 @@ class Upkeep:
                 if self._is_last():
                     for pod in api.list("Pod", f"{self._names.selector},{PART_LABEL}=task")[0]:
                         let_go(api, pod)
+
+    def _hold_rights(self) -> None:
+        """As their second owner, this pod keeps them to its end even if the record is deleted."""
+        if pod := self._api.get("Pod", self._names.scheduler_pod):
+            known_by = {key: pod["metadata"][key] for key in ("name", "uid")}
+            owners = [{"apiVersion": "v1", "kind": "Pod", **known_by}]
+            for kind in ("ServiceAccount", "Role", "RoleBinding"):
+                self._api.patch(
+                    kind, self._names.scheduler, {"metadata": {"ownerReferences": owners}}
+                )
 
     def _is_last(self) -> bool:
         found = self._api.get("StatefulSet", self._names.scheduler)

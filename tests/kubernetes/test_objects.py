@@ -146,7 +146,7 @@ def test_what_a_pod_cannot_have_is_refused(cli, flag, cause):
 
 def test_a_template_passes_through_but_for_tf_config(cli):
     variables = [{"name": "TF_CONFIG", "value": "stale"}, {"name": "A", "value": "$(B)"}]
-    pod = {"nodeSelector": {"disk": "ssd"}, "someFutureField": {"x": 1}}
+    pod = {"nodeSelector": {"disk": "ssd"}, "hostAliases": [{"ip": "10.0.0.1", "hostnames": ["a"]}]}
     worker = tfjobs.replica(2, pod=pod, env=variables)
     worker["template"]["spec"]["containers"].append({"name": "proxy", "image": "proxy:1"})
     worker["template"]["metadata"] = {"annotations": {"sidecar.istio.io/inject": "false"}}

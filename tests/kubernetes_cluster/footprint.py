@@ -17,6 +17,8 @@ def make_cgroups():
     for name in ("cpuset.cpus", "cpuset.mems"):
         (CGROUPS / "cpuset" / NAME / name).write_text((CGROUPS / "cpuset" / name).read_text())
     (CGROUPS / "memory" / NAME / "memory.limit_in_bytes").write_text(MEMORY_OF_ALL_PODS)
+    # All pods together would otherwise weigh as much as one process outside.
+    (CGROUPS / "cpu" / NAME / "cpu.shares").write_text("4096")
 
 
 def remove():
