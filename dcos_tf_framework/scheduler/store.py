@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ..spec.errors import Problem
+from . import disk
 
 VERSION = 1
 """Of the records, and of the folder around them."""
 _APPLICATION = int.from_bytes(b"dctf", "big")
+_FULL = "its disk is full. What it held is kept; make room, and give the command again"
 
 
 class Store(Protocol):
@@ -37,11 +39,16 @@ class FileStore:
         if not self._path.exists():
             return {}
         with self._errors("read"):
-            connection = self._connect()
-            if not self._is_set_up(connection):
-                return {}
-            rows = connection.execute("SELECT key, value FROM records").fetchall()
-            return {key: json.loads(value) for key, value in rows}
+            try:
+                return self._read(self._connect())
+            except sqlite3.OperationalError:
+                if not disk.is_full(self._path.parent):
+                    raise
+            # Sharing the file takes room for an index beside it. A reader alone needs none.
+            self.close()
+            with contextlib.closing(self._open()) as connection:
+                connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+                return self._read(connection)
 
     def write(self, changes: Mapping[str, Any]) -> None:
         kept = [(key, json.dumps(value)) for key, value in changes.items() if value is not None]
@@ -74,15 +81,24 @@ class FileStore:
 
     def _connect(self) -> sqlite3.Connection:
         if self._connection is None:
-            self._connection = sqlite3.connect(
-                f"{self._path.as_uri()}?mode=rw",
-                uri=True,
-                timeout=30,
-                isolation_level=None,
-                check_same_thread=False,
-            )
+            self._connection = self._open()
             self._connection.execute("PRAGMA synchronous = FULL")
         return self._connection
+
+    def _open(self) -> sqlite3.Connection:
+        return sqlite3.connect(
+            f"{self._path.as_uri()}?mode=rw",
+            uri=True,
+            timeout=30,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+
+    def _read(self, connection: sqlite3.Connection) -> dict[str, Any]:
+        if not self._is_set_up(connection):
+            return {}
+        rows = connection.execute("SELECT key, value FROM records").fetchall()
+        return {key: json.loads(value) for key, value in rows}
 
     def _is_set_up(self, connection: sqlite3.Connection) -> bool:
         application, version, tables = connection.execute(
@@ -101,7 +117,8 @@ class FileStore:
         try:
             yield
         except (sqlite3.OperationalError, OSError) as error:
-            raise Problem(f"cannot {verb} {self._path}: {error}") from None
+            cause = _FULL if disk.is_full(self._path.parent) else error
+            raise Problem(f"cannot {verb} {self._path}: {cause}") from None
         except (sqlite3.DatabaseError, ValueError, TypeError) as error:
             raise Problem(
                 f"{self._path} is damaged ({error}). It was left as it is; "

@@ -1,6 +1,7 @@
 """Marathon's placement constraints, in both spellings."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from . import jsontext
 
 _NEEDS_VALUE = ("IS", "IS_NOT", "LIKE", "UNLIKE", "MAX_PER")
 OPERATORS = ("UNIQUE", "CLUSTER", "GROUP_BY", *_NEEDS_VALUE)
+_COUNT = re.compile(r"0{0,20}[1-9][0-9]{0,19}")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Constraint:
 def parse(given: Any) -> list[list[str]]:
     """Read `[["f", "OP", "v"], …]`, a single such row, or `f:OP:v,f:OP` into checked rows."""
     if isinstance(given, str):
+        if not jsontext.is_unicode(given):
+            raise ValueError(jsontext.NOT_UTF8)
         text = given.strip()
         given = jsontext.parse(text) if text.startswith("[") else _split(text)
     if not isinstance(given, list):
@@ -56,11 +60,20 @@ def _row(row: Any) -> list[str]:
         raise ValueError(f"{operator} needs a value")
     if operator == "UNIQUE" and value:
         raise ValueError("UNIQUE takes no value")
-    if operator in ("MAX_PER", "GROUP_BY") and value and not re.fullmatch(r"0*[1-9][0-9]*", value):
+    if operator in ("MAX_PER", "GROUP_BY") and value and not _COUNT.fullmatch(value):
         raise ValueError(f"{operator} takes a whole number from 1")
     if operator in ("LIKE", "UNLIKE"):
-        try:
-            re.compile(value)
-        except (re.error, OverflowError, RecursionError) as error:
-            raise ValueError(f"{operator} needs a regular expression: {error}") from None
+        _require_pattern(operator, value)
     return [field, operator, value] if value else [field, operator]
+
+
+def _require_pattern(operator: str, value: str) -> None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            re.compile(value)
+    except FutureWarning:
+        # Marathon's Java reads [a-z&&[^b]] as an operation on sets, and Python as characters.
+        raise ValueError(f"{operator} has no sets in sets: escape [, &&, --, || and ~~") from None
+    except (re.error, OverflowError, RecursionError, DeprecationWarning) as error:
+        raise ValueError(f"{operator} needs a regular expression: {error}") from None

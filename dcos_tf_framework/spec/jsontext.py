@@ -10,6 +10,8 @@ from .errors import BadInput
 
 MAX_BYTES = 512 * 1024
 MAX_DEPTH = 32
+NOT_UTF8 = "it has bytes that are not UTF-8"
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _TOKEN = re.compile(r'("(?:\\.|[^"\\])*")(\s*:)?|[{}]|NaN|-?Infinity|-?\d[\d.eE+-]*')
 
 
@@ -50,6 +52,11 @@ def parse(text: str) -> Any:
     return value
 
 
+def is_unicode(text: str) -> bool:
+    """An escape can give half a character, and so can a variable or argument that is not UTF-8."""
+    return not _SURROGATE.search(text)
+
+
 def _check_tokens(text: str) -> None:
     """Refuse what `json` lets pass. Its hooks could too, but they are not told the place."""
     objects: list[set[str]] = []
@@ -70,7 +77,7 @@ def _check_tokens(text: str) -> None:
 
 def _check(value: Any, levels: int) -> None:
     if isinstance(value, str):
-        if any("\ud800" <= character <= "\udfff" for character in value):
+        if not is_unicode(value):
             raise ValueError("a string holds half of a surrogate pair, which is no character")
     elif isinstance(value, dict | list):
         if not levels:

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from .findings import Key, dotted
-from .jsontext import MAX_BYTES, MAX_DEPTH
+from .jsontext import MAX_BYTES, MAX_DEPTH, is_unicode
 
 _TAG = "tag:yaml.org,2002:"
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
@@ -124,7 +124,7 @@ class _Builder:
     def _text(self, node: yaml.ScalarNode, key: Key) -> str:
         text: str = node.value
         self._spend(node, len(text) + 1)
-        if re.search("[\ud800-\udfff]", text):
+        if not is_unicode(text):
             raise _broken(node, key, "holds half of a surrogate pair, which is no character")
         return text
 

@@ -81,7 +81,9 @@ def _members(source: Path, filename: str) -> Iterator[Iterable[_Member]]:
             tar.fileobj.read(_MAX_PADDING)
     elif start.startswith(_ZIP_STARTS) or zipfile.is_zipfile(source):
         with zipfile.ZipFile(source) as archive:
-            yield (_from_zip(archive, info) for info in archive.infolist())
+            infos = archive.infolist()
+            _require_small(len(infos), sum(info.file_size for info in infos), filename)
+            yield (_from_zip(archive, info) for info in infos)
     else:
         page = "; it looks like a web page" if looks_like_html(start) else ""
         raise Unusable(f"{filename} is not a .py file, a ZIP or a tar{page}")
@@ -128,10 +130,7 @@ def _extract(members: Iterable[_Member], target: Path, filename: str) -> None:
         if member.kind == "copy":
             member = _copy_of(member, files, filename)
         size += member.size
-        if count > MAX_ENTRIES:
-            raise Unusable(f"{filename} has more than the limit of {MAX_ENTRIES:,} entries")
-        if size > MAX_BYTES:
-            raise Unusable(f"{filename} unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
+        _require_small(count, size, filename)
         parts = posixpath.normpath(member.name).split("/")
         if parts[0] in ("", "..") or re.fullmatch(r"[A-Za-z]:", parts[0]):
             raise Unusable(f"{filename} has the entry {member.name!r}, which leaves its folder")
@@ -154,6 +153,13 @@ def _extract(members: Iterable[_Member], target: Path, filename: str) -> None:
         path.symlink_to(member.link)
     for path, member in links:
         _require_inside(path, target, member, filename)
+
+
+def _require_small(entries: int, size: int, filename: str) -> None:
+    if entries > MAX_ENTRIES:
+        raise Unusable(f"{filename} has more than the limit of {MAX_ENTRIES:,} entries")
+    if size > MAX_BYTES:
+        raise Unusable(f"{filename} unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
 
 
 def _copy_of(member: _Member, files: dict[str, Path], filename: str) -> _Member:

@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from tornado.httpserver import HTTPServer
-from tornado.web import Application, RequestHandler
+from tornado.web import RequestHandler
 
 from ...spec.errors import Problem
-
-MAX_REQUEST = 8 << 20
+from .size_limit import MAX_REQUEST, LimitedApplication
 
 Route = tuple[str, type[RequestHandler], dict[str, Any]]
 
@@ -33,7 +32,7 @@ def serving(listener: socket.socket, routes: list[Route]) -> Iterator[asyncio.Ab
     loop, closing = asyncio.new_event_loop(), asyncio.Event()
 
     async def serve() -> None:
-        application = Application(list(routes), log_function=lambda handler: None)
+        application = LimitedApplication(list(routes), log_function=lambda handler: None)
         server = HTTPServer(application, max_body_size=MAX_REQUEST, idle_connection_timeout=60)
         listener.setblocking(False)
         server.add_socket(listener)

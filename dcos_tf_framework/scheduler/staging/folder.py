@@ -23,27 +23,33 @@ Ignores = tuple[tuple[Path, GitIgnoreSpec, GitIgnoreSpec], ...]
 
 def pack(folder: Path, target: Path, without: Collection[Path]) -> None:
     """Links are followed, since what they point to will not be beside a task."""
-    skipped = frozenset(path.resolve() for path in without)
-    size = 0
+    entries = list(_entries(folder, without))  # So that one too large is refused before any copy.
     with tarfile.open(target, "w") as tar:
-        files = _walk(folder, _ignores_above(folder), skipped | {folder.resolve()})
-        for count, path in enumerate(files, 1):
-            info, stat = tarfile.TarInfo(path.relative_to(folder).as_posix()), path.stat()
-            if path.is_dir():
-                info.type, info.mode = tarfile.DIRTYPE, 0o755
-            else:
-                info.size, info.mode = stat.st_size, 0o755 if stat.st_mode & 0o100 else 0o644
-            size += info.size
-            if count > MAX_ENTRIES or size > MAX_BYTES:
-                raise BadInput(
-                    f"{folder} holds more than the limit of {MAX_ENTRIES:,} files or "
-                    f"{MAX_BYTES >> 30} GiB: name what the job does not need in .gitignore"
-                )
+        for path, info in entries:
             if info.isdir():
                 tar.addfile(info)
             else:
                 with path.open("rb") as file:
+                    info.size = os.fstat(file.fileno()).st_size
                     tar.addfile(info, file)
+
+
+def _entries(folder: Path, without: Collection[Path]) -> Iterator[tuple[Path, tarfile.TarInfo]]:
+    skipped = frozenset(path.resolve() for path in (*without, folder))
+    size = 0
+    for count, path in enumerate(_walk(folder, _ignores_above(folder), skipped), 1):
+        info, stat = tarfile.TarInfo(path.relative_to(folder).as_posix()), path.stat()
+        if path.is_dir():
+            info.type, info.mode = tarfile.DIRTYPE, 0o755
+        else:
+            info.mode = 0o755 if stat.st_mode & 0o100 else 0o644
+            size += stat.st_size
+        if count > MAX_ENTRIES or size > MAX_BYTES:
+            raise BadInput(
+                f"{folder} holds more than the limit of {MAX_ENTRIES:,} files or "
+                f"{MAX_BYTES >> 30} GiB: name what the job does not need in .gitignore"
+            )
+        yield path, info
 
 
 def _walk(folder: Path, ignores: Ignores, skipped: frozenset[Path]) -> Iterator[Path]:

@@ -18,6 +18,7 @@ from ...backends.local import entrypoint
 from ...spec.errors import BadInput
 from ...spec.findings import mask_url
 from ...spec.options import CONTAINER_ENTRY
+from ..disk import needing_room
 from ..records import Code
 from ..storage.remote import remote_for
 
@@ -32,9 +33,12 @@ def stage(
     """Write the job's bytes to `target`. A job in a folder leaves out the paths in `without`."""
     if service["entry"] == CONTAINER_ENTRY:
         service = {**service, "job_url": entrypoint.__file__, "entry": "script"}
-    url = service["job_url"]
-    filename = _fetch(service, folder, target, without, say)
-    sha256 = sha256_of(target)
+    with needing_room(target.parent, "to fetch and unpack the job"):
+        return _check(service, folder, target, _fetch(service, folder, target, without, say))
+
+
+def _check(service: Mapping[str, Any], folder: Path, target: Path, filename: str) -> Code:
+    url, sha256 = service["job_url"], sha256_of(target)
     if service["job_sha256"] not in ("", sha256):
         raise BadInput(
             f"{mask_url(url)} has the SHA-256 {sha256}, "
