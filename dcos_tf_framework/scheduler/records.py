@@ -2,6 +2,8 @@
 
 The keys are `run`, `job`, `task/NAME` for each task, `api`, `uninstalling`,
 and whatever a backend keeps under `backend/`.
+
+What a release has stored must open in every later one, so a new field or option needs a default.
 """
 
 import hashlib
@@ -18,6 +20,7 @@ from dcos_tf_wrapper.protocol import Entry
 from ..backends.base import LogDir
 from ..backends.target import Target
 from ..lifecycle.state import Failure, Fault, Job, Phase, Task, TaskState, Timer, Verdict, tally_of
+from ..spec import defaults
 from ..spec.errors import Problem
 from ..spec.job import Duty, JobSpec, from_options
 
@@ -97,7 +100,7 @@ def decode(records: Mapping[str, Any], where: str) -> Snapshot | None:
         run = _run(records["run"])
         tasks = {name: _task(records[f"task/{name}"]) for name in run.spec.tasks}
         job = _job(records["job"], tasks)
-    except (KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise Problem(f"{where} is damaged ({error!r}). It was left as it is") from None
     return Snapshot(run, job, backend_records(records), UNINSTALLING in records)
 
@@ -118,6 +121,7 @@ def _run(record: dict[str, Any]) -> Run:
     return _build(
         Run,
         record,
+        options=defaults.fill_in(record["options"]),
         target=Target(**record["target"]),
         code=decode_code(record["code"]),
         log_dir=LogDir(**record["log_dir"]),
