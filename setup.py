@@ -1,4 +1,4 @@
-"""Compiles the HDFS plugin. All else is in setup.cfg.
+"""Finds the packages and compiles the HDFS plugin. All else is in setup.cfg.
 
 Tasks may run on other machines than this one, so both architectures are built, for glibc 2.17.
 Without a compiler the package still installs, and only jobs that use HDFS are refused.
@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from setuptools import setup
+from setuptools import find_packages, setup
 from setuptools.command.build_py import build_py
 
 PLUGIN = Path("dcos_tf_wrapper/hdfs/plugin")
@@ -36,12 +36,27 @@ def compile_plugin(machine: str, target: Path) -> None:
     print(f"warning: no compiler could build the HDFS plugin for {machine}", file=sys.stderr)
 
 
+def is_current(target: Path) -> bool:
+    newest = max(path.stat().st_mtime for path in [Path("setup.py"), *SOURCE.glob("*.[ch]")])
+    return target.exists() and target.stat().st_mtime > newest
+
+
 class BuildWithPlugin(build_py):
     def run(self) -> None:
         super().run()
         folder = SOURCE if self.editable_mode else self.build_lib / PLUGIN
         for machine in ("x86_64", "aarch64"):
-            compile_plugin(machine, folder / f"{machine}.so")
+            target = folder / f"{machine}.so"
+            if not (self.editable_mode and is_current(target)):
+                compile_plugin(machine, target)
 
 
-setup(cmdclass={"build_py": BuildWithPlugin})
+setup(
+    packages=[
+        *find_packages(include=["dcos_tf_framework*"]),
+        *find_packages("wrapper"),
+        "dcos_tf_framework.dcos.package.examples",
+        "dcos_tf_framework.dcos.package.universe",
+    ],
+    cmdclass={"build_py": BuildWithPlugin},
+)
