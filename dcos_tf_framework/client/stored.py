@@ -64,10 +64,12 @@ class StoredJob(Source):
     def cancel(self, reason: str, at_once: bool) -> None:
         from . import api
 
-        if self.home.is_locked():
+        try:
             with api.call(self.home, "POST", "/v1/stop", {"reason": reason, "at_once": at_once}):
-                return
-        self.poll()
+                pass
+        except Problem:
+            if self.poll()["state"] not in VERDICTS:
+                raise
 
     def copy(self, path: str, destination: Path, task: str | None) -> Path:
         from . import results
