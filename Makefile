@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-systems lint
+PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
 demo: $(VENV)/.examples
 	$(BIN)/dcos-tf run examples/mnist.json --fresh
 
-# Status 3 says that an older Python, HDFS or Kubernetes cannot be had; their tests then skip.
 test: $(VENV)/.tools
+	$(PYTEST) -m 'not system' $(ARGS)
+
+# Status 3 says that an older Python, HDFS or Kubernetes cannot be had; their tests then skip.
+test-systems: $(VENV)/.tools
 	tests/tools/tf1-python.sh .cache/tf1 || [ $$? -eq 3 ]
 	tests/tools/pymesos-python.sh .cache/py310 || [ $$? -eq 3 ]
 	tests/tools/dcos-cli.sh .cache/dcos || [ $$? -eq 3 ]
@@ -16,7 +20,7 @@ test: $(VENV)/.tools
 	tests/tools/kubernetes.sh .cache/kubernetes || [ $$? -eq 3 ]
 	tests/tools/tf2-python.sh .cache/tf2 || [ $$? -eq 3 ]
 	PYTHON=$(BIN)/python tests/tools/hdfs-jars.sh .cache/hdfs || [ $$? -eq 3 ]
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(PYTEST) -m system $(ARGS)
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .

@@ -1,4 +1,5 @@
 import contextlib
+import re
 
 import pytest
 
@@ -9,6 +10,24 @@ from harness import Cli  # noqa: E402
 from kubernetes_harness import on_kubernetes  # noqa: E402
 from mesos_harness import DRIVERS, on_mesos  # noqa: E402
 from zookeeper import zookeeper as start_zookeeper  # noqa: E402
+
+SYSTEM_PATHS = ("dcos/", "gcs/", "hdfs/", "test_tf1.py", "test_zookeeper_store.py")
+SYSTEM_FIXTURES = {"k8s", "zookeeper"}
+SYSTEM_VARIANTS = {"k8s", "pymesos", "tf1"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the tests that need another system: a server, a browser, or an older Python."""
+    for item in items:
+        path, _, name = item.nodeid.partition("::")
+        variant = set(re.split(r"[][-]", name.partition("[")[2]))
+        if (
+            path.removeprefix("tests/").startswith(SYSTEM_PATHS)
+            or SYSTEM_FIXTURES & set(item.fixturenames)
+            or SYSTEM_VARIANTS & variant
+        ):
+            item.add_marker(pytest.mark.system)
 
 
 def pytest_sessionfinish(session):

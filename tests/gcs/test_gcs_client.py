@@ -103,7 +103,7 @@ def test_without_googles_client_only_what_needs_it_fails(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.cloud.storage", None)
     storage = remote("gs://public/job")
     (warning,) = storage.check()
-    assert "pip install 'dcos-tf[gcs]'" in warning
+    assert "pip install google-cloud-storage" in warning
     assert storage.for_tasks() == {"anonymous": False}
     with pytest.raises(BadInput, match="pip install"):
         storage.copy("gs://public/job", tmp_path / "copy")

@@ -3,6 +3,8 @@
 import json
 import signal
 
+import pytest
+
 import kubernetes_cluster
 from harness import until
 from kubernetes_harness import on_kubernetes
@@ -116,6 +118,7 @@ def test_a_record_of_a_later_release_is_refused_and_left(k8s):
     assert k8s.leftovers() == ["configmap/job-dcos-tf"]
 
 
+@pytest.mark.system
 def test_the_job_and_its_follower_sit_out_an_outage_of_the_api_server(tmp_path):
     source = "sign(f'{TASK}.{ATTEMPT}'); wait_for(f'end.{ATTEMPT}'); sys.exit(ATTEMPT == 1)"
     with on_kubernetes(tmp_path, exclusive=True) as k8s:

@@ -18,7 +18,7 @@ from ...spec.errors import BadInput, Problem, root_cause
 from ...spec.findings import mask_url
 from ..staging import progress
 
-_INSTALL = "pip install 'dcos-tf[gcs]'"
+_INSTALL = "pip install google-cloud-storage"
 _SCOPES = ["https://www.googleapis.com/auth/devstorage.read_write"]
 _PATIENCE = 30
 """Seconds for which a call is tried again."""
