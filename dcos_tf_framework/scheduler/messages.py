@@ -7,7 +7,7 @@ from dcos_tf_wrapper.protocol import Assignment, Order
 
 from ..lifecycle import events
 from ..lifecycle.actions import Command, command_for
-from ..lifecycle.state import Job
+from ..lifecycle.state import Job, Phase, TaskState
 from ..spec.job import Duty
 from . import acquaintances
 from .records import Run
@@ -89,6 +89,21 @@ def assignment_of(run: Run, job: Job, name: str) -> Assignment:
     )
 
 
+def commands_differ(old: Job, new: Job, name: str) -> bool:
+    launch = old.tasks[name].launch
+    return _command(old, name, launch) != _command(new, name, launch)
+
+
+def _command(job: Job, name: str, launch: int) -> tuple[Command, int]:
+    """A task that has stopped keeps its order while its peers stop, which spares it a call."""
+    command, attempt = command_for(job, name, launch)
+    task = job.tasks[name]
+    stopped = task.state is TaskState.STOPPED and (task.attempt, task.epoch) == (attempt, job.epoch)
+    if command is Command.WAIT and job.phase is Phase.HALTING and stopped:
+        return Command.STOP if task.gentle else Command.KILL, attempt
+    return command, attempt
+
+
 class Orders:
     """Builds and encodes the cluster once for each attempt, not once for each task."""
 
@@ -109,7 +124,7 @@ class Orders:
         return self._encoded[1]
 
     def of(self, job: Job, name: str, launch: int) -> Order:
-        command, attempt = command_for(job, name, launch)
+        command, attempt = _command(job, name, launch)
         if command is Command.CHECK:
             if self._round != job.round:
                 self._round, self._peers = job.round, acquaintances.of(self._spec, job)

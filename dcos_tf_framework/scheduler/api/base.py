@@ -17,7 +17,7 @@ from dcos_tf_wrapper.protocol import TOKEN_HEADER
 from ...lifecycle.state import ACTIVE, Job
 from ..core import Scheduler
 from ..logs import LogWriter
-from ..messages import Orders
+from ..messages import Orders, commands_differ
 from ..storage.remote import Remote
 from .uploads import Uploads
 
@@ -75,7 +75,8 @@ class Shared:
         before, after = (
             (j.epoch, j.attempt, j.round, j.checking, self.orders.led(j)) for j in (old, new)
         )
-        for task in self.news.keys() if before != after else changed:
+        concerned = (task for task in changed if commands_differ(old, new, task))
+        for task in self.news.keys() if before != after else concerned:
             self.notify(task)
 
     def notify(self, task: str) -> None:
