@@ -16,6 +16,8 @@ from harness import Cli
 from hdfs_cluster import hdfs_cluster
 
 LIMIT = 1.5
+ROUNDS = 11
+"""Hadoop sleeps at about every other close, so single rounds differ by a third."""
 JOB = """
     import hdfs, tensorflow as tf
 
@@ -42,7 +44,7 @@ JOB = """
         names = tf.io.gfile.glob(prefix + ".*")
         files = {"/" + os.path.basename(name): tf.io.read_file(name).numpy() for name in names}
         rounds = []
-        for _ in range(6):
+        for _ in range(1 + int(os.environ["ROUNDS"])):
             rounds.append({
                 "upload": timed(upload),
                 "save": timed(checkpoint.write, prefix),
@@ -61,7 +63,8 @@ def main() -> int:
         contextlib.closing(Cli(Path(folder))) as cli,
     ):
         options = {"shared_filesystem": f"{cluster.url}/logs", **cluster.options()}
-        run = cli.start("run", cli.job(JOB, env={"WEBHDFS": cluster.urls[0]}, **options))
+        env = {"WEBHDFS": cluster.urls[0], "ROUNDS": str(ROUNDS)}
+        run = cli.start("run", cli.job(JOB, env=env, **options))
         run.process.wait()  # On a busy machine this outlasts the harness's patience.
         run.finish().expect(0)
         results = json.loads(cli.wait_for_sign("results"))
