@@ -56,7 +56,7 @@ class Proxy:
         headers = {TOKEN_HEADER: self._token}
         with self._api.stream(method, path, patience, headers=headers, **more) as response:
             if response.is_error:
-                raise _failure(response)
+                raise _failure(response, self._api.is_recovering)
             yield response
 
     def wake(self, say: Callable[[str], None], revision: str = "") -> None:
@@ -123,7 +123,7 @@ class Proxy:
             self._api.patch("StatefulSet", self._names.scheduler, {"spec": {"replicas": 1}})
 
 
-def _failure(response: httpx2.Response) -> Problem:
+def _failure(response: httpx2.Response, recovering: bool) -> Problem:
     code, answer = response.status_code, {}
     with contextlib.suppress(ValueError, TypeError):
         answer = dict(json.loads(response.read()))
@@ -131,4 +131,4 @@ def _failure(response: httpx2.Response) -> Problem:
         kind = Away if code == 503 else BadInput if code in (400, 409) else Problem
         return kind(answer["error"])
     message = answer.get("message", response.reason_phrase)
-    return Refused(message, code) if code in (401, 403) else Away(message)
+    return Refused(message, code) if code in (401, 403) and not recovering else Away(message)

@@ -51,10 +51,10 @@ def submitted(
     request = {"options": options.values, "target": asdict(target), "fresh": fresh}
     request["install"] = install
 
-    with contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack, contextlib.ExitStack() as staging:
         # A URL is left to the scheduler, as it may be known only in the cluster.
         is_here = scheme_of(spec.service["job_url"]) in ("", "file") and not spec.tfjob
-        code = stack.enter_context(runs.fetched(proposal, say)) if is_here else None
+        code = staging.enter_context(runs.fetched(proposal, say)) if is_here else None
         before = _standing(api, spec.name, say)
         live = before and before[1]["state"] not in VERDICTS
         if (lock := home.lock()) is None:
@@ -72,6 +72,7 @@ def submitted(
             except (Problem, KeyboardInterrupt):
                 _undo(api, home, target, bool(before), say)
                 raise
+        staging.close()
         yield job
 
 

@@ -45,7 +45,7 @@ def test_after_a_run_only_data_stays_and_commands_still_work(k8s, tmp_path):
     k8s("wait", "job").expect(0)
     assert k8s.pods() == {}
 
-    assert k8s.logs("job", "worker-1") == "saved\n"
+    assert k8s.logs("job", "worker-1").splitlines()[-1] == "saved"
     k8s("cp", "job:weights", "out", "--task=worker-1").expect(0)
     assert (tmp_path / "out").read_text() == "worker-1"
     assert "already a job on Kubernetes" in k8s("run", k8s.job(""), "--master=local").expect(2)

@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import json
+import math
 import os
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -23,6 +25,7 @@ from .names import JOB_LABEL, Manifest, api_version
 
 _TIMEOUT = httpx2.Timeout(30, connect=5)
 _WATCH_SECONDS = 120
+_RECOVERY_SECONDS = 30
 
 
 class Unreachable(Problem):
@@ -93,6 +96,12 @@ class Api:
         except (ConfigError, OSError, ValueError) as error:
             raise BadInput(f"cannot use the credentials for {self._server}: {error}") from None
         self.namespace: str = self._client.namespace
+        self._last_away = -math.inf
+
+    @property
+    def is_recovering(self) -> bool:
+        """An API server that has just started denies everything, until it has read the roles."""
+        return time.monotonic() < self._last_away + _RECOVERY_SECONDS
 
     def get(self, kind: str, name: str) -> Manifest | None:
         with _unless_absent():
@@ -207,12 +216,15 @@ class Api:
             yield
         except ApiError as error:
             code, message = error.response.status_code, str(error.status.message or "").strip()
-            if code == 429 or code >= 500 or error.status.reason == "Conflict":
+            passing = code in (401, 403) and self.is_recovering
+            if passing or code == 429 or code >= 500 or error.status.reason == "Conflict":
                 raise Unreachable(f"{self._server} answers {code}: {message}") from None
             if code == 401:
                 message = f"{self._server} does not accept the credentials"
             raise Refused(message, code, error.status.reason or "") from None
         except (httpx2.HTTPError, msgspec.DecodeError) as error:
+            if isinstance(error, httpx2.ConnectError):
+                self._last_away = time.monotonic()
             raise Unreachable(f"cannot reach {self._server}: {root_cause(error)}") from None
         except ConfigError as error:
             raise Refused(f"cannot log in to {self._server}: {error}", 401) from None
