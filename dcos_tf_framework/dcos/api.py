@@ -8,7 +8,11 @@ import secrets
 from dataclasses import dataclass, field
 from functools import partial
 
+from dcos_tf_wrapper.protocol import TOKEN_HEADER
+
 from ..backends.mesos.framework import RECORD
+from ..scheduler import metrics
+from ..scheduler.api import public
 from ..scheduler.api.base import BaseHandler, Refusal
 from ..scheduler.api.server import Route
 from ..scheduler.core import Scheduler
@@ -27,6 +31,10 @@ class Board:
     errors: list[str] = field(default_factory=list)
     scheduler: Scheduler | None = None
 
+    @property
+    def why_no_job(self) -> str:
+        return "; ".join(self.errors) or self.step[2] or "starting"
+
 
 class _Handler(BaseHandler):
     def initialize(self, board: Board) -> None:
@@ -39,7 +47,7 @@ class _Handler(BaseHandler):
     def authorized_scheduler(self) -> Scheduler:
         self.require_token(self.board.token)
         if self.board.scheduler is None:
-            raise Refusal(503, "; ".join(self.board.errors) or self.board.step[2] or "starting")
+            raise Refusal(503, self.board.why_no_job)
         return self.board.scheduler
 
 
@@ -117,6 +125,25 @@ class Standby(_Handler):
         raise Refusal(404, "no such route")
 
 
+class NoOverview(_Handler):
+    def get(self) -> None:
+        """Anyone may know that there is no job. The reason may quote its options."""
+        board = self.board
+        if self.has_token(board.token):
+            self.set_status(503)
+            error = "uninstall: " * (board.step[0] == "uninstall") + board.why_no_job
+        else:
+            self.set_status(401)
+            error = f"this needs the right token in {TOKEN_HEADER}"
+        self.answer({"error": error, "standby": True})
+
+
+class NoMetrics(_Handler):
+    def get(self) -> None:
+        self.set_header("Content-Type", metrics.CONTENT_TYPE)
+        self.write(metrics.without_a_job())
+
+
 def routes(board: Board) -> list[Route]:
     handlers: dict[str, type[_Handler]] = {
         "/v1/health": Health,
@@ -130,4 +157,6 @@ def routes(board: Board) -> list[Route]:
 
 
 def standby_routes(board: Board) -> list[Route]:
-    return [*routes(board), (".*", Standby, {"board": board})]
+    handlers = {"/v1/overview": NoOverview, "/metrics": NoMetrics, ".*": Standby}
+    own: list[Route] = [(path, handler, {"board": board}) for path, handler in handlers.items()]
+    return [*routes(board), ("/", public.Page, {}), *own]

@@ -15,7 +15,8 @@ import dcos_tf_wrapper
 from . import bootstrap
 
 NAME = "scheduler.pyz"
-_FOR_MESOS = ("pymesos", "kazoo")
+_PACKED = (".py", ".so", ".html", ".css", ".js")
+_NOT_IN_A_POD = ("pymesos", "kazoo", "pystache", "rich")
 
 
 def build(extras: Collection[str]) -> bytes:
@@ -26,7 +27,7 @@ def build(extras: Collection[str]) -> bytes:
     }
     for package in (dcos_tf_framework, dcos_tf_wrapper):
         folder = Path(package.__path__[0])
-        for file in sorted([*folder.rglob("*.py"), *folder.rglob("*.so")]):
+        for file in sorted(path for path in folder.rglob("*") if path.suffix in _PACKED):
             files[file.relative_to(folder.parent).as_posix()] = file.read_bytes()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -39,6 +40,6 @@ def _libraries(extras: Collection[str]) -> Iterator[tuple[str, str, str]]:
     for needed in map(Requirement, metadata.requires("dcos-tf") or ()):
         marker = needed.marker
         applies = not marker or any(marker.evaluate({"extra": extra}) for extra in ("", *extras))
-        if applies and needed.name not in _FOR_MESOS:
+        if applies and needed.name not in _NOT_IN_A_POD:
             lowest = next((each.version for each in needed.specifier if each.operator == ">="), "0")
             yield f"{needed.name}{needed.specifier}", needed.name, lowest

@@ -33,6 +33,7 @@ class LogWriter:
             (task, attempt): part + (size >= PART_BYTES)
             for (task, attempt, part), size in _files(folder).items()
         }
+        self._gaps: dict[tuple[str, int], str] = {}
 
     def announce(self, attempt: int, text: str) -> None:
         log.info("%s", text)
@@ -40,6 +41,8 @@ class LogWriter:
 
     def append(self, task: str, attempt: int, lines: str) -> None:
         part = self._parts.get((task, attempt), 0)
+        if why := self._gaps.pop((task, attempt), ""):
+            lines = f"{lines.partition(' ')[0]} [dcos-tf] output was lost here: {why}\n{lines}"
         try:
             with _path(self.folder, task, attempt, part).open("a+b") as file:
                 end = file.tell()
@@ -54,6 +57,7 @@ class LogWriter:
                     _path(self.folder, task, attempt, part - 1).unlink(missing_ok=True)
         except OSError as error:
             # Training matters more than its log.
+            self._gaps[task, attempt] = error.strerror or str(error)
             log.error("cannot keep the output of %s: %s", task, error)
 
     def read(self, task: str, attempt: int) -> Iterator[tuple[float, str]]:
@@ -91,13 +95,43 @@ class LogReader:
 
     def read(self, about_bytes: float = float("inf")) -> Iterator[Line]:
         self._budget = about_bytes
+        lines = (self._stream(*key, parts) for key, parts in self._unread().items())
+        return heapq.merge(*lines, key=lambda line: line.time)
+
+    def read_last(self, count: int, characters: int = 1 << 19) -> tuple[list[Line], bool]:
+        """Only the newest of the new lines, and whether any were skipped for them.
+
+        It reads backwards, so the cost does not grow with the length of a log.
+        """
+        streams = (self._backwards(*key, parts) for key, parts in reversed(self._unread().items()))
+        lines: list[Line] = []
+        for line in heapq.merge(*streams, key=lambda line: line.time, reverse=True):
+            if len(lines) >= count or characters <= 0:
+                return lines[::-1], True
+            lines.append(line)
+            characters -= len(line.text)
+        return lines[::-1], False
+
+    def _unread(self) -> dict[tuple[str, int], list[tuple[int, int]]]:
+        """For each task and attempt, the parts that have something new, with their sizes."""
         streams: dict[tuple[str, int], list[tuple[int, int]]] = {}
         for (task, attempt, part), size in _files(self._folder).items():
             wanted = self._task in (None, task) and self._attempt in (None, attempt)
             if wanted and (part, size) > self._places.get((task, attempt), (0, 0)):
                 streams.setdefault((task, attempt), []).append((part, size))
-        lines = (self._stream(*key, parts) for key, parts in streams.items())
-        return heapq.merge(*lines, key=lambda line: line.time)
+        return streams
+
+    def _backwards(self, task: str, attempt: int, parts: list[tuple[int, int]]) -> Iterator[Line]:
+        before = self._places.get((task, attempt), (0, 0))
+        for part, size in reversed(parts):
+            start = before[1] if part == before[0] else 0
+            for end, block in _blocks_backwards(
+                _path(self._folder, task, attempt, part), start, size
+            ):
+                place = self._places.get((task, attempt), before)
+                self._places[task, attempt] = max(place, (part, end))
+                for raw in reversed(block.decode(errors="replace").split("\n")[:-1]):
+                    yield _line(raw, task, attempt)
 
     def _stream(self, task: str, attempt: int, parts: list[tuple[int, int]]) -> Iterator[Line]:
         for part, size in parts:
@@ -112,12 +146,16 @@ class LogReader:
                 offset += len(block)
                 self._places[task, attempt] = part, offset
                 for raw in block.decode(errors="replace").split("\n")[:-1]:
-                    stamp, _, text = raw.partition(" ")
-                    time = float(stamp) if re.fullmatch(r"\d+\.\d+", stamp) else 0
+                    line = _line(raw, task, attempt)
                     if gap:
                         gap = False
-                        yield Line(time, task, attempt, "[dcos-tf] output was left out here")
-                    yield Line(time, task, attempt, text)
+                        yield Line(line.time, task, attempt, "[dcos-tf] output was left out here")
+                    yield line
+
+
+def _line(raw: str, task: str, attempt: int) -> Line:
+    stamp, _, text = raw.partition(" ")
+    return Line(float(stamp) if re.fullmatch(r"\d+\.\d+", stamp) else 0, task, attempt, text)
 
 
 def _blocks(path: Path, start: int, end: int) -> Iterator[bytes]:
@@ -133,6 +171,24 @@ def _blocks(path: Path, start: int, end: int) -> Iterator[bytes]:
                 return
             start += len(block)
             yield block
+
+
+def _blocks_backwards(path: Path, start: int, end: int) -> Iterator[tuple[int, bytes]]:
+    """Whole lines, with where they end. The first block is small, as most logs give no more."""
+    size = 1 << 10
+    with contextlib.suppress(FileNotFoundError):
+        while start < end:
+            at = max(start, end - size)
+            with path.open("rb") as file:
+                file.seek(at)
+                block = file.read(end - at)
+            first, last = block.find(b"\n") + 1 if at > start else 0, block.rfind(b"\n") + 1
+            if first < last:
+                yield at + last, block[first:last]
+                end = at + first
+            elif at == start:
+                return
+            size *= 2
 
 
 def _path(folder: Path, task: str, attempt: int, part: int) -> Path:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from tornado.web import RequestHandler
 
-from . import tasks, users
+from . import public, tasks, users
 from .base import NotFound, Shared
 from .server import Route
 from .uploads import Receiver, Uploads
@@ -41,11 +41,13 @@ def for_scheduler(
         f"{_TASK}/order": tasks.Order,
         f"{_TASK}/reports": tasks.Reports,
         "/v1/status": users.Status,
+        "/v1/overview": users.Overview,
         "/v1/logs": users.Logs,
         "/v1/stacks": users.Stacks,
         "/v1/stop": users.Stop,
         "/v1/files": users.Files,
+        "/metrics": public.Metrics,
         ".*": NotFound,
     }
     own = [(path, instead.get(path, usual), {"shared": shared}) for path, usual in handlers.items()]
-    return [*for_export(wrapper, shared.uploads), *own]
+    return [*for_export(wrapper, shared.uploads), ("/", public.Page, {}), *own]

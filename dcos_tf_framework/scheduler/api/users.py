@@ -8,10 +8,12 @@ from dataclasses import astuple
 from ...lifecycle.events import Cancel
 from .. import status
 from ..logs import LogReader
+from ..page import overview
 from .base import ERRAND_SECONDS, Handler, Refusal
 from .uploads import Upload
 
 _PAGE_BYTES = 1 << 20
+_MOST_LAST = 10_000
 
 
 class UserHandler(Handler):
@@ -22,6 +24,12 @@ class UserHandler(Handler):
 class Status(UserHandler):
     def get(self) -> None:
         self.write(status.describe(self.run, self.scheduler.published, self.shared.logs.folder))
+
+
+class Overview(UserHandler):
+    async def get(self) -> None:
+        facts = self.run, self.scheduler.published, self.shared.logs.folder
+        self.write(await asyncio.to_thread(overview.describe, *facts))
 
 
 class Stop(UserHandler):
@@ -40,13 +48,22 @@ class Stop(UserHandler):
 
 class Logs(UserHandler):
     async def post(self) -> None:
-        """The lines after a cursor, which for a large job is too long for a URL."""
+        """The lines after a cursor, which for a large job is too long for a URL.
+
+        With `last`, only that many of the newest.
+        """
         try:
             asked = json.loads(self.request.body or "{}")
             reader = LogReader(self.shared.logs.folder, asked.get("task"), asked.get("attempt"))
             reader.cursor = asked.get("cursor", [])
-        except (ValueError, TypeError, AttributeError, RecursionError):
+            last = min(int(asked.get("last") or 0), _MOST_LAST)
+        except (ValueError, TypeError, AttributeError, RecursionError, OverflowError):
             raise Refusal(400, "the body is an object with task, attempt and cursor") from None
+        if last > 0:
+            newest, skipped = await asyncio.to_thread(reader.read_last, last)
+            rows = [(line.time, line.task, line.attempt, line.text) for line in newest]
+            self.write({"lines": rows, "cursor": reader.cursor, "more": False, "skipped": skipped})
+            return
         lines = await asyncio.to_thread(lambda: list(map(astuple, reader.read(_PAGE_BYTES))))
         self.write({"lines": lines, "cursor": reader.cursor, "more": reader.cut_short})
 

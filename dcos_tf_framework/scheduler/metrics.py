@@ -1,0 +1,63 @@
+"""A job's state in Prometheus's text format. It has no text of the job but its name."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from ..lifecycle.state import Job, TaskState, Verdict
+from .records import Run
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_JOB_STATES = ("pending", "starting", "running", "restarting", *(each.value for each in Verdict))
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+
+_Sample = tuple[Mapping[str, str], float]
+
+
+def without_a_job() -> str:
+    return _has_job(False)
+
+
+def of_job(run: Run, job: Job) -> str:
+    """Every state has its series from the start, so none appears or vanishes with a change."""
+    spec, named = run.spec, {"name": run.spec.name}
+    counts = Counter((task.role.name, job.tasks[name].state) for name, task in spec.tasks.items())
+    roles = dict.fromkeys(role for role, _ in counts)
+    states = [(named | {"state": state}, state == job.state) for state in _JOB_STATES]
+    tasks = [
+        (named | {"role": role, "state": state.value}, counts[role, state])
+        for role in roles
+        for state in TaskState
+    ]
+    single = {
+        "attempt": (job.attempt, "The current attempt, from 1."),
+        "restarts_total": (job.restarts, "Restarts after failures of the job."),
+        "max_restarts": (spec.policy.max_restarts, "How many restarts are allowed."),
+        "losses_total": (job.losses, "Restarts after lost hosts and preemptions."),
+        "max_losses": (spec.policy.max_losses, "How many losses are allowed."),
+        "warnings": (len(job.warnings), "Warnings that the status shows."),
+        "submitted_timestamp_seconds": (run.created, "When this run was submitted."),
+        "started_timestamp_seconds": (job.started, "When the gang last began to run."),
+        "ended_timestamp_seconds": (job.ended, "When the job got its verdict."),
+    }
+    families = [
+        _has_job(True),
+        _family("job_state", "1 for the state that the job is in.", states),
+        _family("tasks", "Tasks by role and state.", tasks),
+    ]
+    for name, (value, meaning) in single.items():
+        families.append(_family(f"job_{name}", meaning, [] if value is None else [(named, value)]))
+    return "".join(families)
+
+
+def _has_job(value: bool) -> str:
+    return _family("scheduler_has_job", "0 while the scheduler has no job.", [({}, value)])
+
+
+def _family(short_name: str, meaning: str, samples: Iterable[_Sample]) -> str:
+    name = f"dcos_tf_{short_name}"
+    kind = "counter" if name.endswith("_total") else "gauge"
+    lines = [f"# HELP {name} {meaning}", f"# TYPE {name} {kind}"]
+    for labels, value in samples:
+        pairs = ",".join(f'{key}="{text.translate(_ESCAPES)}"' for key, text in labels.items())
+        lines.append(f"{name}{{{pairs}}} {value:.15g}" if pairs else f"{name} {value:.15g}")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,52 @@
+// The attempts: along a line of time, and as a list with the first cause of each failure.
+"use strict";
+
+const attempts = {
+  /** `choose` is called with the number of the attempt that is pressed. */
+  start(choose) {
+    this.choose = choose;
+  },
+
+  show(job) {
+    const end = job.ended ?? job.now;
+    this.showTrack(job, end);
+    redraw($("attempts"), job.attempts, (all) => all.map((each) => this.item(each)).reverse());
+    for (const { number, started, ended } of job.attempts) {
+      const when = started && `${moment(started)} · ${duration((ended ?? end) - started)}`;
+      setText($(`when-${number}`), when ?? (ended ? `until ${moment(ended)}` : ""));
+    }
+  },
+
+  /** The dashed line between the bars is time in which the job waited. */
+  showTrack(job, end) {
+    const [oldest] = job.attempts;
+    const from = oldest.number === 1 ? job.created : oldest.started ?? oldest.ended ?? job.created;
+    const share = (time) => `${(100 * time) / Math.max(end - from, 0.001)}%`;
+    redraw($("track"), [job.attempts, end], () =>
+      job.attempts.filter(({ started }) => started).map(({ number, state, started, ended }) =>
+        element("span", {
+          "data-state": state,
+          title: `Attempt ${number}: ${state}`,
+          style: {
+            left: `min(${share(started - from)}, 100% - 5px)`,
+            width: share(Math.max((ended ?? end) - started, 0)),
+          },
+        })));
+    setText($("track-from"), moment(from));
+    setText($("track-to"), job.ended ? moment(end) : "now");
+  },
+
+  item({ number, state, cause }) {
+    return element("li", {},
+      element("div", {},
+        linkButton(`logs-${number}`, `Attempt ${number}`, () => this.choose(number)),
+        stateLabel(state),
+        element("span", { class: "when quiet", id: `when-${number}` })),
+      cause && element("p", {},
+        plain(cause.reason),
+        cause.host && element("span", { class: "quiet" }, ` · on ${plain(cause.host)}`)),
+      cause?.detail && element("details", { "data-key": `detail-${number}` },
+        element("summary", { "data-key": `summary-${number}` }, "Details"),
+        element("pre", { class: "trace", tabindex: 0 }, plain(cause.detail))));
+  },
+};
