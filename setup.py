@@ -5,6 +5,7 @@ Without a compiler the package still installs, and only jobs that use HDFS are r
 """
 
 import platform
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,11 +15,16 @@ from setuptools.command.build_py import build_py
 
 PLUGIN = Path("dcos_tf_wrapper/hdfs/plugin")
 SOURCE = "wrapper" / PLUGIN
+MACHINES = ("x86_64", "aarch64")
+# Asked for only where it has a wheel, and when there is work for it: it is slow to install.
+ZIG = "ziglang>=0.15; sys_platform in 'linux darwin' and platform_machine in 'x86_64 aarch64 arm64'"
 FLAGS = "-std=gnu11 -O2 -s -shared -fPIC -fvisibility=hidden -pthread -Wall".split()  # noqa: SIM905
 
 
 def compile_plugin(machine: str, target: Path) -> None:
-    compilers = [[sys.executable, "-m", "ziglang", "cc", "-target", f"{machine}-linux-gnu.2.17"]]
+    zig = [sys.executable, "-m", "ziglang", "cc", "-target", f"{machine}-linux-gnu.2.17"]
+    # Zig would spend most of its time on a runtime library. The link fails if that is ever needed.
+    compilers = [[*zig, "-rtlib=none", "-Wl,-z,defs"]]
     if (sys.platform, platform.machine()) == ("linux", machine):
         compilers.append(["cc"])
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -36,19 +42,24 @@ def compile_plugin(machine: str, target: Path) -> None:
     print(f"warning: no compiler could build the HDFS plugin for {machine}", file=sys.stderr)
 
 
-def is_current(target: Path) -> bool:
-    newest = max(path.stat().st_mtime for path in [Path("setup.py"), *SOURCE.glob("*.[ch]")])
-    return target.exists() and target.stat().st_mtime > newest
+def is_compiled() -> bool:
+    """Whether an editable install has left both plugins, and nothing has changed since."""
+    newest = max(path.stat().st_mtime for path in [Path(__file__), *SOURCE.glob("*.[ch]")])
+    plugins = [SOURCE / f"{machine}.so" for machine in MACHINES]
+    return all(path.exists() and path.stat().st_mtime > newest for path in plugins)
 
 
 class BuildWithPlugin(build_py):
     def run(self) -> None:
         super().run()
         folder = SOURCE if self.editable_mode else self.build_lib / PLUGIN
-        for machine in ("x86_64", "aarch64"):
-            target = folder / f"{machine}.so"
-            if not (self.editable_mode and is_current(target)):
-                compile_plugin(machine, target)
+        if not is_compiled():
+            for machine in MACHINES:
+                compile_plugin(machine, folder / f"{machine}.so")
+        elif not self.editable_mode:
+            folder.mkdir(parents=True, exist_ok=True)
+            for machine in MACHINES:
+                shutil.copy(SOURCE / f"{machine}.so", folder)
 
 
 setup(
@@ -58,5 +69,6 @@ setup(
         "dcos_tf_framework.dcos.package.examples",
         "dcos_tf_framework.dcos.package.universe",
     ],
+    setup_requires=[] if is_compiled() else [ZIG],
     cmdclass={"build_py": BuildWithPlugin},
 )

@@ -73,7 +73,7 @@ def test_both_plugins_ask_for_no_more_than_glibc_2_17(machine, elf_number):
 
 
 def test_the_build_goes_on_without_a_compiler(monkeypatch, tmp_path, capsys):
-    setuptools = SimpleNamespace(setup=lambda **_: None, build_py=object)
+    setuptools = SimpleNamespace(setup=dict, find_packages=lambda *_, **__: [], build_py=object)
     for name in ("setuptools", "setuptools.command.build_py"):
         monkeypatch.setitem(sys.modules, name, setuptools)
     monkeypatch.setattr(sys, "executable", "/bin/false")
