@@ -1,0 +1,73 @@
+"""What a release has stored opens in every later one.
+
+`data/format-1` has the homes of two real local runs, each with its `state.db` as SQL, and with its
+paths and secret replaced. Never make them anew: a later format gets a folder of its own.
+"""
+
+import contextlib
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from dcos_tf_framework.client import runs
+from dcos_tf_framework.scheduler.home import Home
+from dcos_tf_framework.spec import defaults, options, schema
+
+STORED = Path(__file__).parent / "data" / "format-1"
+GIVEN = {
+    "service": {
+        "name": "options",
+        "job_url": "train.py",
+        "warm_start": False,
+        "job_context": {"steps": 5},
+    },
+    "worker": {"count": 1, "placement_constraint": "hostname:UNIQUE"},
+    "parameter_server": {"count": 0},
+}
+"""The options file of the first."""
+
+
+@pytest.fixture(autouse=True)
+def homes(cli, monkeypatch):
+    monkeypatch.setenv("DCOS_TF_HOME", str(cli.home))
+    for dump in shutil.copytree(STORED, cli.home / "jobs").glob("*/state.sql"):
+        with contextlib.closing(sqlite3.connect(dump.with_suffix(".db"))) as connection:
+            connection.executescript(dump.read_text())
+        dump.unlink()
+
+
+def test_status_and_logs_open_format_1(cli):
+    status = cli.status("options")
+    assert (status["state"], status["attempt"]) == ("succeeded", 2)
+    assert [failure["task"] for failure in status["failures"]] == ["worker-0"]
+    assert cli.logs("options", "worker-0", attempt=1) == "attempt 1\n"
+    assert cli.status("tfjob")["state"] == "succeeded"
+    assert cli.logs("tfjob", "worker-0") == "trained\n"
+
+
+def test_options_that_a_later_schema_adds_take_their_defaults_and_are_no_change(monkeypatch):
+    before = Home("options").read().run.options
+    later = {
+        "count": {"type": "integer", "default": 7},
+        "labels": {"type": "object", "default": "{}", "structured": True},
+        "optional": {"type": "string"},
+    }
+    section = {"type": "object", "properties": later}
+    monkeypatch.setitem(schema.SCHEMA["properties"], "later", section)
+    monkeypatch.setitem(schema.SCHEMA["properties"]["service"]["properties"], "later", section)
+
+    stored, tfjob = (Home(name).read().run.options for name in ("options", "tfjob"))
+    assert stored["later"] == tfjob["service"]["later"] == {"count": 7, "labels": {}}
+    assert tfjob.keys() == {"service", "kubernetes", "tfjob"}
+    assert runs.differences(before, stored) == ["service.later", "later"]
+    changed = runs.differences(stored, options.resolve(GIVEN, Path()).values)
+    # A release may well have newer images for its defaults.
+    assert [key for key in changed if not key.endswith("image")] == []
+
+
+def test_every_default_is_filled_in_as_a_new_run_would_have_it():
+    checked = options.resolve(GIVEN, Path()).values
+    assert defaults.fill_in({}) == options.resolve({}, Path()).values
+    assert defaults.fill_in(checked) == checked
