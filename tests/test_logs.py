@@ -103,6 +103,10 @@ def test_a_log_that_cannot_be_written_does_not_stop_the_job(tmp_path, caplog):
     (tmp_path / "logs").rmdir()
     writer.append("worker-0", 1, "1.000 a\n")
     assert "cannot keep the output of worker-0" in caplog.text
+    (tmp_path / "logs").mkdir()
+    writer.append("worker-0", 1, "2.000 b\n")
+    gap = "[dcos-tf] output was lost here: No such file or directory"
+    assert texts(LogReader(tmp_path / "logs")) == [gap, "b"]
 
 
 def through(reads, *secrets):
