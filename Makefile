@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# The tests start thousands of commands, each of which would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-systems lint
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 

@@ -6,13 +6,14 @@ import pytest
 pytest.register_assert_rewrite("harness", "kubernetes_harness", "mesos_harness")
 
 import kubernetes_cluster  # noqa: E402
+import namespace  # noqa: E402
 from harness import Cli  # noqa: E402
 from kubernetes_harness import on_kubernetes  # noqa: E402
 from mesos_harness import DRIVERS, on_mesos  # noqa: E402
 from zookeeper import zookeeper as start_zookeeper  # noqa: E402
 
 SYSTEM_PATHS = ("dcos/", "gcs/", "hdfs/", "test_tf1.py", "test_zookeeper_store.py")
-SYSTEM_FIXTURES = {"k8s", "zookeeper"}
+SYSTEM_FIXTURES = {"browser", "k8s", "zookeeper"}
 SYSTEM_VARIANTS = {"k8s", "pymesos", "tf1"}
 
 
@@ -31,7 +32,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_sessionfinish(session):
-    if not hasattr(session.config, "workerinput"):
+    if not hasattr(session.config, "workerinput") and not namespace.is_inside():
         kubernetes_cluster.shut_down_if_unused()
 
 

@@ -30,10 +30,10 @@ def options_of(workers=2, ps=1, chief=0, evaluator=0, gpu_workers=0, **service):
 class Play:
     """A job at time 0. Events are about a task's current launch and attempt unless they say so."""
 
-    def __init__(self, installed=False, reachable=True, **shape):
+    def __init__(self, installed=False, reachable=True, spec=None, **shape):
         self.reachable = reachable
         """Whether every check of the peers passes at once."""
-        self.spec = job.from_options(options_of(**shape))
+        self.spec = spec or job.from_options(options_of(**shape))
         self.now = 0
         self.timeline = []
         self._take(machine.begin(self.spec, self.now, installed))

@@ -21,7 +21,7 @@ HOST_PYTHON = [
 
 
 def program_for(driver):
-    """pymesos installs only on Python 3.10, for which `make test-systems` keeps a second environment."""
+    """pymesos installs only on Python 3.10, which `make test-systems` sets up."""
     if driver == "requests" or sys.version_info < (3, 11):
         return PROGRAM
     program = ROOT / ".cache/py310/bin/dcos-tf"

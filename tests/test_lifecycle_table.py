@@ -77,6 +77,7 @@ SITUATIONS = {
 
 EVENTS = {
     "placed": lambda t: events.Placed(t.name, t.launch, t.host or "host"),
+    "delayed": lambda t: events.Delayed(t.name, t.launch, "cannot pull its image"),
     "ready": lambda t: events.Ready(t.name, t.launch, 0, f"{t.name}:0"),
     "checked": lambda t: events.Checked(t.name, t.launch, 1),
     "started": lambda t: events.Started(t.name, t.launch, t.attempt, 77),
@@ -115,7 +116,7 @@ _STOPS = {
 }
 TABLE = {
     "assembling pending": {"placed": "assembling starting", **_GETS_READY},
-    "assembling starting": _GETS_READY,
+    "assembling starting": {"delayed": "assembling starting", **_GETS_READY},
     "assembling ready": {"gone": "assembling pending Launch"},
     "assembling ready worker-0": {
         "checked": "assembling ready",
@@ -177,7 +178,7 @@ TABLE = {
         **_FAILS,
     },
     f"assembling pending {BOARD}": {"placed": "assembling starting", **_WATCHER_GETS_READY},
-    f"assembling starting {BOARD}": _WATCHER_GETS_READY,
+    f"assembling starting {BOARD}": {"delayed": "assembling starting", **_WATCHER_GETS_READY},
     f"running running {BOARD}": {
         **dict.fromkeys(("started", "exit 0", "exit 1", "obeyed"), "running running"),
         "finished": "running serving",

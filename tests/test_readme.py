@@ -43,7 +43,9 @@ def test_the_demo_has_the_options_and_prints_the_lines_shown(cli):
 
     command, *expected = blocks("console")[0].splitlines()
     # With -o, make takes the environment in which this runs as it is.
-    out = shell(cli, command.removeprefix("$ ").partition("  #")[0], "-o", ".venv/.examples", cwd=ROOT)
+    out = shell(
+        cli, command.removeprefix("$ ").partition("  #")[0], "-o", ".venv/.examples", cwd=ROOT
+    )
     out = out.replace(str(cli.home), "~/.local/state/dcos-tf")
     for line in expected:
         likeness = re.sub(r"\d+(\\\.\d+)?%", r"[\\d.]+%", re.escape(line))

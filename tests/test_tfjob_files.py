@@ -90,8 +90,8 @@ def test_v1_becomes_roles_and_a_policy(tmp_path):
         assert (role.template, role.port, role.image) == (written, 3000, "digits:2")
         assert role.independent
     assert spec.policy == job.Policy(4, 600, 0, 90, 0, 7)
-    facts = [spec.tfjob[key] for key in ("namespace", "labels", "clean_pod_policy", "ttl_seconds")]
-    assert facts == ["research", {"started": "2024-01-02"}, "All", None]
+    facts = [spec.tfjob[key] for key in ("namespace", "clean_pod_policy", "ttl_seconds")]
+    assert facts == ["research", "All", None]
     assert "digits has 2 workers, 1 ps" in check(tmp_path / "job.yaml").expect(0)
 
 

@@ -33,7 +33,7 @@ def claim(
     before = home.read()
     if home.is_on_cluster:
         raise BadInput(
-            f"{home.name} is already a job on Kubernetes: uninstall it, "
+            f"{home.name} is already a job on Kubernetes, or was: uninstall it, "
             "or add --set service.name=NAME"
         )
     if home.is_locked() and not (before and before.ended):

@@ -15,6 +15,8 @@ import dcos_tf_wrapper
 from . import bootstrap
 
 NAME = "scheduler.pyz"
+_ELSEWHERE = {"dcos", "mesos"}
+"""Packages that no pod uses. A ConfigMap holds only 1 MiB."""
 _PACKED = (".py", ".so", ".html", ".css", ".js")
 _NOT_IN_A_POD = ("pymesos", "kazoo", "pystache", "rich")
 
@@ -28,7 +30,8 @@ def build(extras: Collection[str]) -> bytes:
     for package in (dcos_tf_framework, dcos_tf_wrapper):
         folder = Path(package.__path__[0])
         for file in sorted(path for path in folder.rglob("*") if path.suffix in _PACKED):
-            files[file.relative_to(folder.parent).as_posix()] = file.read_bytes()
+            if not _ELSEWHERE & set(file.relative_to(folder).parts[:-1]):
+                files[file.relative_to(folder.parent).as_posix()] = file.read_bytes()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in files.items():

@@ -40,6 +40,10 @@ class Intake:
         self._one_at_a_time = threading.Lock()
         self._accepted: _Accepted | None = None
         self._scheduler: Scheduler | None = None
+        self._latest = ""
+        """The id of the submission that was accepted last."""
+        self._staging = ""
+        self._withdrawn: set[str] = set()
 
     def submit(self, request: dict[str, Any]) -> dict[str, Any]:
         """Stage a run. It begins at `announce`, which is to follow the answer."""
@@ -48,13 +52,25 @@ class Intake:
             before = self._home.read()
             if self._accepted or (before and not before.ended):
                 raise launch.taken(self._home)
+            self._staging = request["id"]
+            stack.callback(setattr, self, "_staging", "")
             # The command has given the warnings about the options already.
             proposal = self._propose(request)
             code = self._uploaded(request["code"]) if "code" in request else None
             run, file = stack.enter_context(runs.staged(proposal, before, notes.append, code))
             notes += filter(None, [runs.resumption(before, run)])
+            if request["id"] in self._withdrawn:
+                raise BadInput("the run was withdrawn")
+            self._latest = request["id"]
             self._accepted = _Accepted(run, file, before, request["install"], stack.pop_all())
         return {"run": run.id, "notes": notes}
+
+    def withdraw(self, id: str) -> bool:
+        """Keep a submission from running. Return whether the job has a run, or is getting one."""
+        self._withdrawn.add(id)
+        if not self._accepted:
+            self._cancel_if_withdrawn()
+        return bool(self._accepted or self._staging not in ("", id) or self._home.read())
 
     def announce(self) -> None:
         if self._accepted:
@@ -88,6 +104,11 @@ class Intake:
     def interrupt(self, scheduler: Scheduler) -> None:
         """Have it stop when the next run comes."""
         self._scheduler = scheduler
+        self._cancel_if_withdrawn()
+
+    def _cancel_if_withdrawn(self) -> None:
+        if (scheduler := self._scheduler) and self._latest in self._withdrawn:
+            scheduler.cancel("its command was interrupted")
 
     def _propose(self, request: dict[str, Any]) -> runs.Proposal:
         options, target = Options(request["options"], self.inbox), Target(**request["target"])

@@ -50,6 +50,8 @@ class ClusterJob(AskedJob):
             why = "it is being uninstalled" if removed else f"its scheduler {self.proxy.trouble()}"
             raise Problem(f"{self.name} has no run: {why}")
         status = status | {"scheduler_alive": False}
+        if removed and status["log_dir_is_volume"]:
+            status |= {"log_dir": "", "log_dir_is_volume": False}
         if status["state"] in VERDICTS:
             return status
         if removed:

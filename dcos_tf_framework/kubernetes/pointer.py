@@ -34,5 +34,4 @@ def forget(home: Home, target: Target) -> None:
     """What earlier local runs of the name have left stays."""
     if read(home) == target:
         home.cluster_file.unlink(missing_ok=True)
-        if not any(home.folder.glob("state.*")):
-            home.remove()
+        home.remove_if_unused()

@@ -92,6 +92,12 @@ class Proxy:
         pod = self._pod()
         if pod and pod.last_words and not pod.is_running:
             return f"has failed: {pod.last_words.splitlines()[-1]}"
+        if (
+            pod
+            and pod.shortfall
+            and not self._api.get("PersistentVolumeClaim", self._names.scheduler)
+        ):
+            return "has lost its claim, and the job's state with it: uninstall the job"
         if pod and (pod.shortfall or pod.trouble):
             claim = self._warning("PersistentVolumeClaim", "name", self._names.scheduler)
             return (pod.shortfall or pod.trouble) + (f"; {claim}" if claim and not pod.node else "")
@@ -100,6 +106,8 @@ class Proxy:
         if pod:
             warning = self._warning("Pod", "uid", pod.uid)
             return f"cannot start: {warning}" if warning else "is waiting for its container"
+        if self._api.get("StatefulSet", self._names.scheduler) is None:
+            return "has been deleted: run the job again, or uninstall it"
         warning = self._warning("StatefulSet", "name", self._names.scheduler)
         return f"has no pod: {warning}" if warning else "has no pod yet"
 

@@ -19,6 +19,7 @@ from dcos_tf_wrapper.export import TOP
 from ..backends.kubernetes.api import Api
 from ..backends.kubernetes.backend import Installation
 from ..backends.kubernetes.wrapper_pods import WrapperPods
+from ..lifecycle.state import TaskState
 from ..scheduler.api import users
 from ..scheduler.api.base import BaseHandler, Refusal
 from ..scheduler.api.server import Route
@@ -63,9 +64,9 @@ class _Handler(BaseHandler):
     def asked(self) -> dict[str, Any]:
         with contextlib.suppress(ValueError, TypeError, RecursionError):
             request = dict(json.loads(self.request.body))
-            if request.keys() >= {"options", "target", "fresh", "install"}:
+            if request.keys() >= {"id", "options", "target", "fresh", "install"}:
                 return request
-        raise Refusal(400, "the body is an object with options, target, fresh and install")
+        raise Refusal(400, "the body is an object with id, options, target, fresh and install")
 
 
 class Health(_Handler):
@@ -114,6 +115,11 @@ class Adoption(_Handler):
         self.write(await self.desk.work(self.desk.intake.adopt, self.asked()))
 
 
+class Withdrawal(_Handler):
+    def post(self, id: str) -> None:
+        self.write({"has_run": self.desk.intake.withdraw(id)})
+
+
 class NoRun(_Handler):
     def prepare(self) -> None:
         raise Refusal(503, "the scheduler has no run yet")
@@ -121,6 +127,7 @@ class NoRun(_Handler):
 
 def with_a_run(desk: Desk) -> list[Route]:
     handlers = {"health": Health, "code/([0-9a-f]{64})": Code, "runs": Runs, "adoption": Adoption}
+    handlers["withdrawal/([0-9a-f]{32})"] = Withdrawal
     return [(f"/v1/{path}", handler, {"desk": desk}) for path, handler in handlers.items()]
 
 
@@ -133,12 +140,12 @@ def files_handler(desk: Desk) -> type[users.Files]:
 
     class Files(users.Files):
         async def fill(self, upload: Upload, task: str, path: str) -> None:
-            run = self.run
+            run, live = self.run, self.scheduler.published.tasks[task]
             if not run.log_dir.path:
                 raise Refusal(400, "a TFJob has no log_dir: its results are where it puts them")
             if "://" in run.log_dir.path:
                 await desk.work(self._from_storage, upload, path)
-            elif self.scheduler.published.tasks[task].held:
+            elif live.held and live.state not in (TaskState.PENDING, TaskState.STARTING):
                 await super().fill(upload, task, path)
             else:
                 here = desk.installation

@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ..backends.kubernetes.api import Api, Unreachable
+from ..backends.kubernetes.api import Api, Refused, Unreachable, require_namespace
 from ..backends.kubernetes.names import PART_LABEL, Names
 from ..backends.target import Target
 from ..client import launch, runs
@@ -24,7 +24,7 @@ from ..spec.options import Options
 from . import objects, pointer, record, removal
 from .job import ClusterJob, connect
 from .objects import SchedulerObjects
-from .proxy import Away, token_of
+from .proxy import Away, Gone, Proxy, token_of
 
 _BEGIN_SECONDS = 60
 
@@ -34,6 +34,7 @@ def namespace_of(spec: JobSpec, target: Target) -> str:
     own = spec.tfjob["namespace"] if spec.tfjob else ""
     if own and target.namespace not in ("", own):
         raise BadInput(f"--namespace is {target.namespace}, and the TFJob's is {own}: keep one")
+    require_namespace(target.namespace or own)
     return target.namespace or own
 
 
@@ -48,8 +49,8 @@ def submitted(
     proposal = runs.propose(home, options, target, False, say)
     values = objects.launcher_secrets(spec)
     _require_free(home, target)
-    request = {"options": options.values, "target": asdict(target), "fresh": fresh}
-    request["install"] = install
+    request: dict[str, Any] = {"options": options.values, "target": asdict(target), "fresh": fresh}
+    request |= {"install": install, "id": secrets.token_hex(16)}
 
     with contextlib.ExitStack() as stack, contextlib.ExitStack() as staging:
         # A URL is left to the scheduler, as it may be known only in the cluster.
@@ -60,17 +61,23 @@ def submitted(
         if (lock := home.lock()) is None:
             raise launch.taken(home)
         stack.callback(os.close, lock)
-        pointer.write(home, target)
+        stack.callback(home.remove_if_unused)
         if before and live:
+            pointer.write(home, target)
             job = before[0]
             job.proxy.wake(say)
             _tell(job.proxy.call("POST", "adoption", request), say)
         else:
+            names, is_ours = _claim(api, spec.name)
+            pointer.write(home, target)
             try:
-                job = _install(api, spec, values, say)
+                job = _install(api, spec, names, values, say)
                 _submit(job, request, code, say)
             except (Problem, KeyboardInterrupt):
-                _undo(api, home, target, bool(before), say)
+                if _withdraw(api, names, request["id"], say) and is_ours:
+                    with contextlib.suppress(Problem):
+                        removal.uninstall(api, names, say)
+                        pointer.forget(home, target)
                 raise
         staging.close()
         yield job
@@ -93,7 +100,9 @@ def _require_free(home: Home, target: Target) -> None:
 def _standing(api: Api, name: str, say: Say) -> tuple[ClusterJob, dict[str, Any]] | None:
     """The job and its status, if it has had a run."""
     found = record.read(api, name)
-    if found and found.uninstalling:
+    if found and found.uninstalling and found.status is None:
+        removal.uninstall(api, found.names, say)
+    elif found and found.uninstalling:
         raise BadInput(f"{name} is partly uninstalled: run `dcos-tf uninstall {name}`")
     if found is None or found.status is None:
         return None
@@ -104,8 +113,17 @@ def _standing(api: Api, name: str, say: Say) -> tuple[ClusterJob, dict[str, Any]
     return job, status
 
 
-def _install(api: Api, spec: JobSpec, values: dict[str, bytes], say: Say) -> ClusterJob:
-    names = record.decode(api.ensure(record.manifest(Names(spec.name, api.namespace)))).names
+def _claim(api: Api, name: str) -> tuple[Names, bool]:
+    """The job's names, and whether it is this command that has made its record."""
+    manifest = record.manifest(Names(name, api.namespace))
+    with contextlib.suppress(Refused):
+        return record.decode(api.create(manifest)).names, True
+    return record.decode(api.ensure(manifest)).names, False
+
+
+def _install(
+    api: Api, spec: JobSpec, names: Names, values: dict[str, bytes], say: Say
+) -> ClusterJob:
     api.ensure(objects.token_secret(names, secrets.token_hex(32)))
     wanted = SchedulerObjects(spec, names, token_of(api, names), values)
     api.ensure(wanted.code)
@@ -143,12 +161,14 @@ def _tell(answer: dict[str, Any], say: Say) -> None:
         say(note)
 
 
-def _undo(api: Api, home: Home, target: Target, had_run: bool, say: Say) -> None:
-    """A first run that has not come about leaves nothing."""
-    with contextlib.suppress(Problem):
-        found = record.read(api, home.name)
-        if found and not had_run and not found.status:
-            removal.uninstall(api, found.names, say)
-            found = None
-        if found is None:
-            pointer.forget(home, target)
+def _withdraw(api: Api, names: Names, id: str, say: Say) -> bool:
+    """Return whether the job is known to have no run."""
+    try:
+        return not Proxy(api, names).call("POST", f"withdrawal/{id}", patience=10)["has_run"]
+    except (Away, Gone):
+        with contextlib.suppress(Problem):
+            found = record.read(api, names.job)
+            return found is not None and found.status is None
+    except Problem as problem:
+        say(f"warning: {names.job} may yet start, until it is uninstalled: {problem}")
+    return False

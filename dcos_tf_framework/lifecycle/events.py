@@ -94,6 +94,7 @@ class Gone(TaskEvent):
     """False if its processes may live on, as behind a network partition."""
     explains: bool = False
     """The reason also says why the wrapper was told to leave, if it was."""
+    detail: str = ""
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,8 @@ def fail(draft: Draft, task: Task, failure: Failure, gentle: bool = False, ago: 
             _charge(draft, failure)
             draft.update(task, state=TaskState.READY, finished=False)
             return
+        # Its peers could have gone on without it, and so may have something to save.
+        gentle |= draft.spec.tasks[task.name].role.independent
         draft.set(phase=Phase.HALTING, cause=failure, reason=failure.reason)
         draft.clear_timers(Timer.EARLY_EXIT, Timer.BACK_OFF)
         draft.start_timer(Timer.CONFIRM, CONFIRM_SECONDS + gentle * draft.policy.kill_grace)

@@ -121,6 +121,11 @@ class Task:
         return self.duty is not Duty.WATCHES
 
     @property
+    def shown_state(self) -> TaskState:
+        """One that was ordered to run again may have no process yet."""
+        return TaskState.PENDING if self.state is TaskState.RUNNING and self.trouble else self.state
+
+    @property
     def marks(self) -> list[Mark]:
         if not self.in_gang:
             return [Mark.WATCHING] if self.held else []

@@ -54,13 +54,17 @@ def apply(draft: Draft, event: TaskEvent) -> None:
 
 
 def _delayed(draft: Draft, task: Task, event: Delayed) -> None:
-    if task.state is not TaskState.STARTING or event.trouble == task.trouble:
+    """One that restarts alone is already counted as running."""
+    alone = task.state is TaskState.RUNNING and draft.spec.tasks[task.name].role.independent
+    if not (alone or task.state is TaskState.STARTING) or event.trouble == task.trouble:
         return
+    if alone and draft.job.reason == f"{task.name} {task.trouble}":
+        draft.set(reason="")
     draft.update(task, trouble=event.trouble)
-    if event.trouble and task.in_gang:
+    if event.trouble and task.in_gang and not draft.job.verdict and not draft.job.cause:
         draft.set(reason=f"{task.name} {event.trouble}")
         draft.announce(f"waiting: {draft.job.reason}")
-    elif event.trouble:
+    elif event.trouble and not task.in_gang:
         draft.warn(f"{task.name} {event.trouble}")
 
 
@@ -153,7 +157,8 @@ def _gone(draft: Draft, task: Task, event: Gone) -> None:
         if task.in_gang and not event.confirmed:
             draft.set(epoch=draft.job.epoch + 1)
     task = draft.update(task, held=False, pid=None)
-    failure = Failure(task.name, draft.job.attempt, event.fault, f"{task.name} {event.reason}")
+    reason = f"{task.name} {event.reason}"
+    failure = Failure(task.name, draft.job.attempt, event.fault, reason, event.detail)
 
     if gang.dismissed(draft, task):
         return

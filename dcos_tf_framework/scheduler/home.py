@@ -115,6 +115,10 @@ class Home:
         with contextlib.suppress(OSError):
             self.folder.rmdir()
 
+    def remove_if_unused(self) -> None:
+        if not any(self.folder.glob("state.*")):
+            self.remove()
+
     def read(self) -> Snapshot | None:
         if self.state_url:
             if self._reader is None:

@@ -5,6 +5,7 @@ attempt's parts the first and the last two are kept.
 """
 
 import contextlib
+import errno
 import heapq
 import logging
 import os
@@ -18,6 +19,8 @@ from dcos_tf_wrapper.protocol import stamped
 TIMELINE = "scheduler"
 """The name under which the scheduler's own account of the job is kept."""
 PART_BYTES = 8 << 20
+RESERVE_BYTES = 64 << 20
+"""Output leaves this much of its disk to the state, or a tenth of a small one."""
 _FILE = re.compile(r"(.+)\.(\d+)\.(\d+)\.log")
 
 log = logging.getLogger(__name__)
@@ -44,6 +47,8 @@ class LogWriter:
         if why := self._gaps.pop((task, attempt), ""):
             lines = f"{lines.partition(' ')[0]} [dcos-tf] output was lost here: {why}\n{lines}"
         try:
+            if task != TIMELINE:
+                _require_room(self.folder)
             with _path(self.folder, task, attempt, part).open("a+b") as file:
                 end = file.tell()
                 if end and os.pread(file.fileno(), 1, end - 1) != b"\n":
@@ -189,6 +194,12 @@ def _blocks_backwards(path: Path, start: int, end: int) -> Iterator[tuple[int, b
             elif at == start:
                 return
             size *= 2
+
+
+def _require_room(folder: Path) -> None:
+    disk = os.statvfs(folder)
+    if disk.f_bavail * disk.f_frsize < min(RESERVE_BYTES, disk.f_blocks * disk.f_frsize // 10):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def _path(folder: Path, task: str, attempt: int, part: int) -> Path:

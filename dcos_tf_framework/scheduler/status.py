@@ -56,7 +56,7 @@ def _reason(job: Job) -> str:
 def _task(task: Task) -> dict[str, Any]:
     return {
         "name": task.name,
-        "state": task.state.value,
+        "state": task.shown_state.value,
         "host": task.host,
         "address": task.address,
         "pid": task.pid if task.state in ACTIVE else None,

@@ -54,7 +54,7 @@ class FileStore:
         kept = [(key, json.dumps(value)) for key, value in changes.items() if value is not None]
         deleted = [(key,) for key, value in changes.items() if value is None]
         with self._errors("write"):
-            if not self._path.exists():
+            if self._connection is None and not self._path.exists():
                 os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
             connection = self._connect()
             new = not self._is_set_up(connection)

@@ -1,6 +1,5 @@
 """What `kubectl describe tfjob` would show: conditions, counts of replicas, and events."""
 
-from collections import deque
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +8,12 @@ from .logs import TIMELINE, LogReader
 from .records import Run
 
 _EVENTS = 30
+_WAITING = (TaskState.READY, TaskState.PENDING)
 _COUNTED = {TaskState.SUCCEEDED: "succeeded", TaskState.FAILED: "failed"}
 
 
 def describe(run: Run, job: Job, logs: Path) -> dict[str, Any]:
-    lines = deque(LogReader(logs, TIMELINE).read(), maxlen=_EVENTS)
+    lines, _ = LogReader(logs, TIMELINE).read_last(_EVENTS)
     return {
         "conditions": _conditions(run, job),
         "replicas": _replicas(run, job),
@@ -25,7 +25,7 @@ def _conditions(run: Run, job: Job) -> list[dict[str, Any]]:
     """Each is listed once it has held."""
     ended, deciding = job.phase is Phase.ENDED, job.deciding_failure
     mended = [failure for failure in job.failures if failure is not deciding]
-    waiting = any(task.state is TaskState.READY for task in job.tasks.values())
+    waiting = any(task.shown_state in _WAITING for task in job.tasks.values())
     restarting = bool(mended) and not job.verdict and (waiting or job.state == "restarting")
     found: list[tuple[str, bool, float | None, str]] = [("Created", True, run.created, "")]
     if job.started:
@@ -43,7 +43,7 @@ def _replicas(run: Run, job: Job) -> dict[str, dict[str, int]]:
     for name, task in run.spec.tasks.items():
         kind = "PS" if task.role.name == "ps" else task.role.name.capitalize()
         row = counts.setdefault(kind, {"active": 0, "succeeded": 0, "failed": 0, "stopped": 0})
-        state = job.tasks[name].state
+        state = job.tasks[name].shown_state
         if state in ACTIVE:
             row["active"] += 1
         elif state in (*_COUNTED, TaskState.STOPPED):

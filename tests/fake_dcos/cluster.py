@@ -26,8 +26,13 @@ IMAGE = ROOT / ".cache/stock310"
 
 
 def require_tools():
-    require(COMMAND_LINE.exists(), "there is no `dcos` command line; `make test-systems` installs it")
-    require((IMAGE / "bin/python3").exists(), "there is no bare Python 3.10; `make test-systems` makes one")
+    require(
+        COMMAND_LINE.exists(), "there is no `dcos` command line; `make test-systems` installs it"
+    )
+    require(
+        (IMAGE / "bin/python3").exists(),
+        "there is no bare Python 3.10; `make test-systems` makes one",
+    )
     rendering.require_engine()
 
 

@@ -89,6 +89,12 @@ def test_options_become_a_pod(cli):
     assert {each["metadata"]["namespace"] for each in found.values()} == {"ml"}
 
 
+def test_the_code_leaves_room_in_its_config_map(cli):
+    sizes = re.findall(r"pyz: \(([\d,]+) bytes\)", render(cli, cli.job("")))
+    assert len(sizes) == 2
+    assert sum(int(size.replace(",", "")) for size in sizes) < 900_000
+
+
 def test_secrets_go_by_reference_and_are_masked(cli):
     secret_env = {"MINE": "MY_KEY", "THEIRS": "vault/api.key"}
     job = cli.job("", secret_env=secret_env, gcs_key='{"private_key": "hunter2"}')
@@ -134,6 +140,7 @@ def test_a_constraint_that_cannot_be_expressed_is_named(cli, constraint):
 @pytest.mark.parametrize(
     ("flag", "cause"),
     [
+        ("--namespace=Bad/NS", "is no namespace"),
         ("--set=tf_image=", "a pod needs an image"),
         ("--set=worker.disk=0", "a claim needs a size"),
         ("--set=shared_filesystem=/nowhere", "a path in one of service.mounts"),

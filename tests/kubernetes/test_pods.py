@@ -65,6 +65,7 @@ def test_a_pull_that_never_ends_gives_the_pods_back(k8s):
 def test_a_missing_secret_and_a_missing_interpreter_are_named(k8s):
     k8s("install", k8s.job("", secret_env={"KEY": "vault/key"}, python="python9")).expect(0)
     assert 'secret "vault" not found' in k8s.wait_for_reason("cannot start")
+    k8s("cp", "job:", "nothing-yet").expect(0)
     k8s.space.kubectl("create", "secret", "generic", "vault", "--from-literal=key=x")
     assert '"python9": executable file not found' in k8s("wait", "job").expect(1)
 

@@ -2,15 +2,35 @@
 
 import json
 import signal
+import sys
 
 import pytest
 
 import kubernetes_cluster
-from harness import until
+from harness import Running, until
+from kubernetes_cluster.layout import NODE_IP
 from kubernetes_harness import on_kubernetes
 
 HELD = "print('hello'); sign(f'{TASK}.{ATTEMPT}'); wait_for('go'); print('bye')"
 SAVES = "Path(os.environ['DCOS_TF_LOG_DIR'], 'weights').write_text(TASK); print('saved')"
+ORIGIN = """
+import http.server, pathlib, sys, time
+signs = pathlib.Path(sys.argv[1])
+
+class Origin(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        if self.path == "/slow.py":
+            (signs / "asked").touch()
+            while not (signs / "answer").exists():
+                time.sleep(0.01)
+        self.send_response(404 if self.path == "/absent.py" else 200)
+        self.end_headers()
+        self.wfile.write(b"print('fetched')")
+
+server = http.server.ThreadingHTTPServer(("", 0), Origin)
+print(server.server_port, flush=True)
+server.serve_forever()
+"""
 
 
 def test_a_closed_terminal_stops_nothing_and_another_machine_takes_over(k8s, tmp_path):
@@ -80,12 +100,23 @@ def test_a_stock_python_image_gets_the_libraries_and_a_failure_leaves_nothing(k8
     assert "python" in k8s.pod("job-scheduler-0")["spec"]["containers"][0]["image"]
 
 
-def test_a_url_is_fetched_from_inside_and_a_bad_one_leaves_nothing(k8s):
-    out = k8s("run", k8s.job("", job_url="http://127.0.0.1:8080/absent.py"))
-    assert out.code in (1, 2)
-    assert "absent.py" in out.out
-    assert "503" in out.out
+def test_a_url_is_fetched_from_inside_and_a_run_that_is_interrupted_then_never_starts(k8s):
+    origin = Running([*k8s.prefix, sys.executable, "-c", ORIGIN, k8s.signs], k8s.env, k8s.folder)
+    url = f"http://{NODE_IP}:{origin.wait_for(r'^[0-9]+$')[0]}"
+    job = k8s.job("")
+    assert "answered 404" in k8s("run", job, f"--set=job_url={url}/absent.py").expect(2)
     assert k8s.leftovers() == []
+
+    assert "| fetched" in k8s("run", job, f"--set=job_url={url}/quick.py").expect(0)
+    first = k8s.status()["run"]
+    run = k8s.start("run", job, f"--set=job_url={url}/slow.py")
+    k8s.wait_for_sign("asked")
+    run.signal(signal.SIGINT)
+    run.finish().expect(130)
+    k8s.sign("answer")
+    # Submissions take turns, so this one is answered after the last has been dealt with.
+    assert "answered 404" in k8s("run", job, f"--set=job_url={url}/absent.py").expect(2)
+    assert k8s.status()["run"] == first
 
 
 def test_an_object_of_someone_elses_is_never_taken_over(k8s):

@@ -11,7 +11,7 @@ from harness import until
 
 IMAGE = "tensorflow/tensorflow:2.21.0"
 PRELUDE = """\
-import json, os, signal, sys, time
+import fcntl, json, os, signal, sys, time
 from pathlib import Path
 
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -142,25 +142,46 @@ def test_replicas_restart_alone_as_their_policies_say(k8s):
     until(lambda: phases(k8s) == {})
 
 
-def test_a_memory_kill_is_named_and_pods_stay_by_default(k8s):
-    source = (
-        "TASK == 'ps-0' and wait_for('never'); hoard = [os.urandom(1 << 24) for _ in range(99)]"
-    )
+def test_pods_stay_by_default_and_the_next_run_meets_none_of_them(k8s):
+    source = """
+        if TASK == "ps-0":
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            held = open(SIGNS / f"lock{TRY}", "w")
+            fcntl.flock(held, fcntl.LOCK_EX)
+            wait_for("never")
+        if TRY == 2:
+            sys.exit(fcntl.flock(open(SIGNS / "lock1"), fcntl.LOCK_EX | fcntl.LOCK_NB))
+        wait_for("go")
+        hoard = [os.urandom(1 << 24) for _ in range(99)]
+    """
     small = replica(k8s, source, resources={"limits": {"memory": "64Mi"}})
     file = tfjobs.write(k8s.folder, tfjobs.v1(PS=replica(k8s, source), Worker=small))
-    out = k8s("run", file).expect(1)
+    run = k8s.start("run", file)
+    run.wait_for("attempt 1 starts")
+    k8s.wait_for_sign("lock1")
+    k8s.sign("go")
+    out = run.finish().expect(1)
     assert "worker-0 was killed for using more than its memory limit of 64Mi (OOMKilled)" in out
     assert "warning: pods of this TFJob are left running" in out
     until(lambda: phases(k8s) == {"ps-0": "Running", "worker-0": "Failed"})
-    k8s("uninstall", "job").expect(0)
-    assert k8s.leftovers() == []
+    assert "waiting: earlier pods of the job are still ending" in k8s("run", file).expect(0)
+
+
+def test_a_replica_that_has_failed_for_good_does_not_wait_for_its_gang(k8s):
+    doomed, homeless = replica(k8s, ""), replica(k8s, "")
+    first = {"name": "fetch", "image": IMAGE, "command": ["sh", "-c", "echo no bucket; exit 3"]}
+    doomed["template"]["spec"]["initContainers"] = [first]
+    homeless["template"]["spec"]["nodeSelector"] = {"example.com/none": "x"}
+    out = k8s("run", v1(k8s, Worker=doomed, PS=homeless)).expect(1)
+    assert "no bucket\n\njob failed: worker-0 has an init container, fetch, that exited" in out
 
 
 def test_a_pod_that_ends_and_is_collected_while_no_scheduler_looks_is_not_run_again(k8s):
     source = "print('before'); wait_for('go-' + TASK[-1]); print('after')"
-    file = v1(k8s, spec={"successPolicy": "AllWorkers"}, Worker=replica(k8s, source, 2))
+    file = v1(k8s, spec={"successPolicy": "AllWorkers"}, Worker=replica(k8s, source, 3))
     run = k8s.start("run", file)
     run.wait_for("attempt 1 starts")
+    k8s.wait_for_sign("worker-2.1")
 
     def scale(replicas):
         k8s.space.kubectl("scale", "statefulset", "job-scheduler", f"--replicas={replicas}")
@@ -171,10 +192,14 @@ def test_a_pod_that_ends_and_is_collected_while_no_scheduler_looks_is_not_run_ag
     k8s.sign("go-0")
     until(lambda: phases(k8s)["worker-0"] == "Succeeded")
     k8s.delete_pod("job-worker-0")
+    # This one exits with 0 too, but only because it is told to end.
+    k8s.delete_pod("job-worker-2")
+    until(lambda: phases(k8s)["worker-2"] == "Succeeded")
     assert "as last seen" in k8s.status()["reason"]
     scale(1)
     until(lambda: "worker-0" not in phases(k8s))
     k8s.sign("go-1")
+    k8s.sign("go-2")
     k8s("wait", "job").expect(0)
     assert k8s.logs("job", "worker-1") == "before\nafter\n"
 
@@ -182,7 +207,7 @@ def test_a_pod_that_ends_and_is_collected_while_no_scheduler_looks_is_not_run_ag
     scale(0)
     scale(1)
     assert k8s.wait_for_status(lambda status: status["scheduler_alive"])["state"] == "succeeded"
-    assert tries(k8s) == ["worker-0.1", "worker-1.1"]
+    assert tries(k8s) == ["worker-0.1", "worker-1.1", "worker-2.1", "worker-2.2"]
 
 
 def test_a_broken_name_is_named_and_not_waited_for_for_ever(k8s):

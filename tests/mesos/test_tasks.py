@@ -137,7 +137,7 @@ def test_a_wrapper_that_never_reaches_its_scheduler_says_so_and_ends(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--master", "127.0.0.1:5050"], "use local, mesos://"),
+        (["--master", "127.0.0.1:5050"], "use local, k8s://[CONTEXT], mesos://"),
         (["--master", "mesos://127.0.0.1:port"], "write it as mesos://HOST:PORT"),
         (["--master", "mesos://me:hunter2@127.0.0.1"], "--secret-file"),
         (["--master", "zk://me:hunter2@127.0.0.1"], "write it as zk://"),

@@ -73,7 +73,7 @@ class Link:
         self.reached = False
         self.own_address = ""
         """This side's address on the way to the scheduler."""
-        self.last_error = ""
+        self.last_error = self._last_url = ""
         self._away_since: float | None = None
         self._idle = _Idle()
 
@@ -163,7 +163,13 @@ class Link:
         """A locator is the scheduler's URL, or a file that holds the current one."""
         if self.locator.startswith("http://"):
             return self.locator
-        return Path(self.locator).read_text().strip()
+        try:
+            self._last_url = Path(self.locator).read_text().strip()
+        except FileNotFoundError:
+            # A scheduler whose folder has been deleted still has to tell its tasks to stop.
+            if not self._last_url:
+                raise
+        return self._last_url
 
 
 def _require_success(response: http.client.HTTPResponse, url: str) -> None:

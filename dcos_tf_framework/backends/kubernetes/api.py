@@ -5,6 +5,7 @@ import functools
 import json
 import math
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -24,6 +25,7 @@ from ...spec.findings import mask_url
 from .names import JOB_LABEL, Manifest, api_version
 
 _TIMEOUT = httpx2.Timeout(30, connect=5)
+_EXEC = "client.authentication.k8s.io/"
 _WATCH_SECONDS = 120
 _RECOVERY_SECONDS = 30
 
@@ -84,15 +86,42 @@ def _resource(kind: str) -> Any:
     return type(kind, (GenericNamespacedResource,), {"_api_info": info})
 
 
+class _Unlimited(ConnectionParams):
+    """Each container whose log is followed takes a connection."""
+
+    def httpx_params(self, config: SingleConfig) -> dict[str, Any]:
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
+        return super().httpx_params(config) | {"limits": limits}
+
+
+class _Client(GenericSyncClient):
+    def send(self, req: httpx2.Request, stream: bool = False) -> Any:
+        try:
+            return super().send(req, stream)
+        except (ValueError, LookupError, TypeError, OSError) as error:
+            if plugin := self.config and self.config.user and self.config.user.exec:
+                raise ConfigError(
+                    f"{plugin.command} gave no token ({type(error).__name__})"
+                ) from None
+            raise
+
+
+def require_namespace(name: str) -> None:
+    if not re.fullmatch(r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?", name):
+        raise BadInput(f"{name!r} is no namespace: use lower-case letters, digits and '-'")
+
+
 class Api:
     """Any thread may call it. Every failure is Unreachable or Refused."""
 
     def __init__(self, config: SingleConfig, namespace: str = "", proxies: bool = True) -> None:
+        require_namespace(namespace)
+        if (plugin := config.user and config.user.exec) and plugin.apiVersion == _EXEC + "v1":
+            # lightkube knows only earlier versions, whose answer has the same shape.
+            plugin.apiVersion = _EXEC + "v1beta1"
         self._server = mask_url(config.cluster.server)
         try:
-            self._client = GenericSyncClient(
-                ConnectionParams(_TIMEOUT, trust_env=proxies), config, namespace
-            )
+            self._client = _Client(_Unlimited(_TIMEOUT, trust_env=proxies), config, namespace)
         except (ConfigError, OSError, ValueError) as error:
             raise BadInput(f"cannot use the credentials for {self._server}: {error}") from None
         self.namespace: str = self._client.namespace

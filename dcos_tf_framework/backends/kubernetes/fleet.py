@@ -7,10 +7,10 @@ is gone. Nothing is stored: each pod says in an annotation which launch it is.
 import math
 from collections.abc import Callable, Mapping
 
-from dcos_tf_wrapper.protocol import TOKEN_VARIABLE
+from dcos_tf_wrapper.protocol import EXIT_SECONDS, TOKEN_VARIABLE
 
-from ...lifecycle.events import Gone
-from ...lifecycle.state import Fault
+from ...lifecycle.events import Gone, Waiting
+from ...lifecycle.state import Fault, Phase
 from ...spec.job import JobSpec
 from ..base import Context, Plan
 from . import names, replica_slot
@@ -43,6 +43,8 @@ class Fleet:
         self._pods: dict[str, Pod] = {}
         """By task."""
         self._unsettled: set[str] = set()
+        self._strays: set[str] = set()
+        """Tasks that have a pod which is on its way out."""
         self._asked: dict[str, set[object]] = {}
         """By a pod's uid, the requests that have been made about it."""
         self._listed = False
@@ -94,16 +96,25 @@ class Fleet:
             if pod and pod.launch == slot.mark:
                 slot.pod = pod
             if not slot.over:
-                slot.review(name_is_free=pod is None)
+                slot.review(name_is_free=pod is None and not self._is_haunted)
             if slot.over:
                 del self._slots[task]
                 slot = None
         settled = slot is None or slot.is_settled
+        self._strays.discard(task)
         if pod and not (slot and slot.pod is pod):
-            settled &= self._clear_away(pod)
+            if not self._clear_away(pod):
+                self._strays.add(task)
+                settled = False
         elif pod and isinstance(slot, ReplicaSlot) and not slot.awaits_ending:
             self._let_go(pod)
         (self._unsettled.discard if settled else self._unsettled.add)(task)
+
+    @property
+    def _is_haunted(self) -> bool:
+        """Replicas check no peer, and would take an earlier one for their own."""
+        assembling = self._around.plan.job().phase is Phase.ASSEMBLING
+        return bool(self._around.spec.tfjob and self._strays and assembling)
 
     def _take_list(self, manifests: list[Manifest], asked: float) -> None:
         before = self._pods
@@ -115,7 +126,7 @@ class Fleet:
             if (slot.pod or slot.made_at < asked) and not (pod and pod.launch == slot.mark):
                 slot.vanished = True
         self._listed = True
-        for task in {*before, *self._pods, *self._slots}:
+        for task in dict.fromkeys([*self._pods, *before, *self._slots]):
             self.review(task)
 
     def _take_change(self, manifest: Manifest, is_gone: bool) -> None:
@@ -136,6 +147,8 @@ class Fleet:
             return
         for task in list(self._unsettled):
             self.review(task)
+        if self._is_haunted:
+            self._around.context.emit(Waiting("earlier pods of the job are still ending"))
         for slot in self._patience.review(self._slots, self._unsettled):
             slot.released = GIVEN_BACK
             self.review(slot.task)
@@ -151,7 +164,7 @@ class Fleet:
         of_this_run = pod.launch.partition(" ")[0] == around.plan.run
         if of_this_run and replica_slot.is_kept(around.spec, around.plan.job(), pod):
             return True
-        self._remove(pod, 0 if is_overdue(pod) else None)
+        self._remove(pod, 0 if is_overdue(pod) else None if of_this_run else EXIT_SECONDS)
         if around.spec.tfjob and around.plan.job().verdict:
             self._once(pod, "service", lambda api: api.delete("Service", pod.name))
         return False

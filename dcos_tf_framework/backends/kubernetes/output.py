@@ -10,7 +10,6 @@ from datetime import datetime, timezone
 from ..base import Output
 from .api import Refused, Unreachable
 from .connection import Connection
-from .names import CONTAINER
 from .pod import seconds
 
 _TAIL_LINES = 30
@@ -22,12 +21,13 @@ class Follower:
         self,
         connection: Connection,
         output: Output,
-        pod: str,
+        source: tuple[str, str],
         stream: tuple[str, int],
         on_end: Callable[[], None],
     ) -> None:
-        """`stream` is the task and the attempt. `on_end` is called on the follower's thread."""
-        self._connection, self._output, self._pod, self._stream = connection, output, pod, stream
+        """From a pod and container to a task and attempt. `on_end` is called on its thread."""
+        self._connection, self._output = connection, output
+        self._source, self._stream = source, stream
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
         self._ended = threading.Event()
         self._newest = 0.0
@@ -62,7 +62,7 @@ class Follower:
         """Kubernetes resumes only at a whole second, so lines that are known come again."""
         known = stamp = self._newest
         since = datetime.fromtimestamp(int(known), timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
-        for line in self._connection.api.log(self._pod, CONTAINER, since):
+        for line in self._connection.api.log(*self._source, since):
             head, _, text = line.decode(errors="replace").partition(" ")
             try:
                 stamp = round(seconds(head), 6)

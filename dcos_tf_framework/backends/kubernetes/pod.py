@@ -77,11 +77,24 @@ class Pod:
         return self.is_running or bool(self._state("terminated"))
 
     @property
+    def is_over(self) -> bool:
+        return self._status.get("phase") in ("Succeeded", "Failed")
+
+    @property
     def has_ended(self) -> bool:
         """Other containers, such as an injected proxy, may never end."""
-        return self._status.get("phase") in ("Succeeded", "Failed") or bool(
-            self._state("terminated")
-        )
+        return self.is_over or bool(self._state("terminated"))
+
+    @property
+    def was_ended_by_its_node(self) -> bool:
+        """As under pressure or at a shutdown, which delete nothing."""
+        by_kubelet = self._condition("DisruptionTarget").get("reason") == "TerminationByKubelet"
+        return by_kubelet or bool(self._status.get("reason"))
+
+    @property
+    def failed_init_container(self) -> str:
+        failed = self._failed_init()
+        return failed[0] if failed and self.is_over else ""
 
     @property
     def code(self) -> int | None:
@@ -147,10 +160,9 @@ class Pod:
             return Ending(Fault.CLUSTER, "was lost: its node no longer has its container")
         if code is not None:
             return Ending(Fault.JOB, describe(code), code)
-        for status in self._status.get("initContainerStatuses", ()):
-            if code := status.get("state", {}).get("terminated", {}).get("exitCode"):
-                reason = f"has an init container, {status['name']}, that {describe(code)}"
-                return Ending(Fault.JOB, reason, code)
+        if failed := self._failed_init():
+            reason = f"has an init container, {failed[0]}, that {describe(failed[1])}"
+            return Ending(Fault.JOB, reason, failed[1])
         return Ending(Fault.CLUSTER, "was lost: its pod has ended before its container began")
 
     @property
@@ -160,6 +172,12 @@ class Pod:
     @property
     def _statuses(self) -> list[Manifest]:
         return list(self._status.get("containerStatuses", ()))
+
+    def _failed_init(self) -> tuple[str, int] | None:
+        for status in self._status.get("initContainerStatuses", ()):
+            if code := status.get("state", {}).get("terminated", {}).get("exitCode"):
+                return status["name"], code
+        return None
 
     def _state(self, state: str, which: str = "state") -> Manifest:
         found = next((each for each in self._statuses if each["name"] == self.container), {})

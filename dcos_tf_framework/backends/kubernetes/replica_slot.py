@@ -12,12 +12,13 @@ from ...lifecycle.events import Caution, Checked, Exited, Ready
 from ...lifecycle.state import Fault, Job, TaskState, Verdict
 from ...spec.job import JobSpec
 from . import probes
-from .names import Manifest
+from .names import CONTAINER, Manifest
 from .output import Follower
 from .pod import DELETED, Ending, Pod
 from .replica_pods import ReplicaPods
 from .slot import Slot, Surroundings, is_overdue
 
+_MAIN = f"spec.containers{{{CONTAINER}}}"
 _QUIET = 3
 """Seconds in which a name that does not resolve is no news."""
 _OUTPUT_SECONDS = 10
@@ -30,7 +31,7 @@ def is_kept(spec: JobSpec, job: Job, pod: Pod) -> bool:
     if not (spec.tfjob and decided and pod.has_started) or pod.deadline is not None:
         return False
     policy = spec.tfjob["clean_pod_policy"]
-    return bool(policy == "None" or (policy == "Running" and pod.has_ended))
+    return bool(policy == "None" or (policy == "Running" and pod.is_over))
 
 
 class ReplicaSlot(Slot):
@@ -45,8 +46,10 @@ class ReplicaSlot(Slot):
         super()._forget_pod()
         self._follower: Follower | None = None
         self._ended_at = math.inf
-        self._cut_short = False
-        """It was seen being deleted while it ran."""
+        self._cut_short: bool | None = None
+        """Whether it still ran when it was deleted, once that is known."""
+        self._inquiring = False
+        self._stuck_since = math.inf
 
     @property
     def mark(self) -> str:
@@ -80,30 +83,75 @@ class ReplicaSlot(Slot):
         job, pod = self.around.plan.job(), self.pod
         state = job.tasks[self.task].state
         if pod:
-            self._cut_short |= pod.deadline is not None and not pod.has_ended
+            self._learn_order(pod)
             self._follow_output(pod)
         if self.released:
             self._leave(job)
-        elif not self.awaits_ending:
+        elif not self.awaits_ending or self._inquiring:
             return
         elif state is TaskState.STOPPING:
             self._stop(job)
         elif ending := self._ending():
             if state is TaskState.RUNNING:
                 self._report(ending)
-            elif ending.fault is Fault.JOB:
-                self._follow_start(pod) if pod else None
-                self._assemble(job)
             else:
-                self._gone(ending.fault, ending.reason)
+                self._end_early(job, ending)
         elif pod:
             self._follow_start(pod)
             if pod.has_started and state is not TaskState.RUNNING:
                 self._assemble(job)
         else:
             self._make(name_is_free)
-        if state is TaskState.RUNNING and self.shortfall:
+        if state is TaskState.RUNNING and self.awaits_ending and not (pod and pod.has_started):
+            self._await_replacement()
+
+    def _learn_order(self, pod: Pod) -> None:
+        """A container that is told to end may exit with 0, and has not succeeded by that."""
+        if self._cut_short is not None or self._inquiring:
+            return
+        if (pod.deadline is not None) != pod.has_ended:
+            self._cut_short = not pod.has_ended
+        elif pod.has_ended:
+            # Both came about unseen. The kubelet notes each container that it has had to stop.
+            mark, self._inquiring = self.mark, True
+            about = f"involvedObject.uid={pod.uid},involvedObject.fieldPath={_MAIN},reason=Killing"
+
+            def hear(events: list[Manifest]) -> None:
+                if mark == self.mark:
+                    self._cut_short = bool(events) or pod.code is None or pod.code > 128
+                    self._inquiring = False
+                    self.around.review(self.task)
+
+            self.around.connection.call(
+                lambda api: api.list("Event", fields=about)[0], hear, lambda _: hear([])
+            )
+
+    def _end_early(self, job: Job, ending: Ending) -> None:
+        """It waits for the attempt to start, unless that would only be to fail the job."""
+        retry = self.around.spec.tasks[self.task].role.retry
+        hopeless = ending.code != 0 and not retry.covers(ending.code)
+        if ending.fault is not Fault.JOB:
+            self._gone(ending.fault, ending.reason)
+        elif hopeless and time.monotonic() > self._ended_at + _OUTPUT_SECONDS:
+            self._gone(Fault.FATAL, ending.reason, detail=self._tail)
+        elif self.pod:
+            self._follow_start(self.pod)
+            self._assemble(job)
+
+    def _await_replacement(self) -> None:
+        """As at the start, room is waited for, and all else only for `start_timeout`."""
+        now, patience = time.monotonic(), self.around.spec.policy.start_timeout
+        if self.shortfall:
             self._delay(self.shortfall)
+        elif self.pod and self.pod.node and not self.pod.has_ended:
+            self._stuck_since = min(self._stuck_since, now)
+            if patience and now > self._stuck_since + patience:
+                why = f"{self._trouble or 'does not start'}: still, after {patience:g} s"
+                self._report(Ending(Fault.FATAL, f"{why} (start_timeout)"))
+
+    @property
+    def _tail(self) -> str:
+        return self._follower.tail if self._follower else ""
 
     def _manifests(self) -> list[Manifest]:
         return self._pods.for_task(self.task, self.launch, self._attempt)
@@ -111,18 +159,14 @@ class ReplicaSlot(Slot):
     def _made(self, pod: Pod) -> None:
         self.around.context.say(f"created the pod {pod.name}")
 
-    def _tell_trouble(self, trouble: str) -> None:
-        super()._tell_trouble(trouble)
-        if trouble and self.around.plan.task(self.task).state is TaskState.RUNNING:
-            self.around.context.say(f"waiting: {self.task} {trouble}")
-
     def _follow_output(self, pod: Pod) -> None:
         around = self.around
-        if pod.has_started and not self._follower and self.awaits_ending:
+        speaker = CONTAINER if pod.has_started else pod.failed_init_container
+        if speaker and not self._follower and self.awaits_ending:
             again = partial(around.context.call, partial(around.review, self.task))
             stream = (self.task, self._attempt)
             self._follower = Follower(
-                around.connection, around.plan.output, pod.name, stream, again
+                around.connection, around.plan.output, (pod.name, speaker), stream, again
             )
             if patience := around.spec.policy.start_timeout:
                 around.context.call_later(patience, partial(self._probe_port, self._attempt))
@@ -135,12 +179,10 @@ class ReplicaSlot(Slot):
         pod = self.pod
         if pod is None or not (pod.has_ended or self.vanished or is_overdue(pod)):
             return Ending(Fault.CLUSTER, DELETED) if self.vanished else None
-        # A pod that had done its work may be evicted or collected afterwards.
-        if pod.code == 0 and not self._cut_short:
+        # A pod that had ended by itself may be evicted or collected afterwards.
+        if self._cut_short is False and not pod.was_ended_by_its_node:
             return pod.own_ending
-        signalled = pod.deadline is not None and (pod.code is None or pod.code > 128)
-        deleted = self._cut_short or signalled or not pod.has_ended
-        return pod.disruption or (Ending(Fault.CLUSTER, DELETED) if deleted else pod.own_ending)
+        return pod.disruption or Ending(Fault.CLUSTER, DELETED)
 
     def _assemble(self, job: Job) -> None:
         context, task = self.around.context, job.tasks[self.task]
@@ -185,7 +227,7 @@ class ReplicaSlot(Slot):
             ending.code,
             prompted,
             ending.reason,
-            detail=follower.tail if follower else "",
+            detail=self._tail,
             fatal=ending.fault is Fault.FATAL,
             lost=ending.fault is Fault.CLUSTER and not prompted,
         )
@@ -203,8 +245,7 @@ class ReplicaSlot(Slot):
         elif self._will_be_kept(job, pod):
             around.context.emit(Exited(self.task, self.launch, self._attempt, None, True))
         else:
-            hurried = job.verdict is Verdict.CANCELLED and not job.tasks[self.task].gentle
-            around.remove(pod, 1 if hurried else None)
+            around.remove(pod, None if job.tasks[self.task].gentle else 1)
 
     def _will_be_kept(self, job: Job, pod: Pod) -> bool:
         """A failure stops the other tasks first, and only then becomes the verdict."""
@@ -216,7 +257,7 @@ class ReplicaSlot(Slot):
     def _leave(self, job: Job) -> None:
         pod = self.pod
         if pod and not self.vanished and is_kept(self.around.spec, job, pod):
-            if not pod.has_ended:
+            if not pod.is_over:
                 how = "`dcos-tf uninstall` ends them, and so would cleanPodPolicy: Running"
                 self.around.context.emit(Caution(f"pods of this TFJob are left running. {how}"))
             self._gone(Fault.NONE, "was left")

@@ -12,7 +12,7 @@ from ...lifecycle.events import Delayed, Gone, Placed
 from ...lifecycle.state import Fault
 from ...spec.job import JobSpec
 from ..base import Context, Plan
-from .api import Api, Refused
+from .api import Api, Refused, Unreachable
 from .connection import Connection
 from .names import Manifest
 from .pod import Pod, last_warning
@@ -20,6 +20,7 @@ from .pod import Pod, last_warning
 OVERDUE_SECONDS = 20
 """A pod that outlasts its grace by this long is on a node that does not answer."""
 _RETRY_SECONDS = 1
+_PASSING = 503
 _EVENTS_EVERY = 10
 
 
@@ -88,7 +89,11 @@ class Slot(ABC):
         manifests, mark, self.making = self._manifests(), self.mark, True
 
         def make(api: Api) -> Pod:
-            return Pod([api.ensure(manifest) for manifest in manifests][-1])
+            try:
+                return Pod([api.ensure(manifest) for manifest in manifests][-1])
+            except Unreachable as error:
+                # It may last, as with a broken admission webhook, and so must be seen.
+                raise Refused(str(error), _PASSING) from None
 
         def answered(pod: Pod) -> None:
             if mark == self.mark:
@@ -104,7 +109,9 @@ class Slot(ABC):
             self.making, self._next_try = False, time.monotonic() + _RETRY_SECONDS
             if "exceeded quota" in str(error) or "status unknown for quota" in str(error):
                 self.shortfall = f"is over quota: {str(error).partition('forbidden: ')[2]}"
-            elif error.code != 401:
+            elif error.code in (401, _PASSING):
+                self.shortfall = f"has no pod yet: {error}"
+            else:
                 self._gone(Fault.FATAL, f"was refused by Kubernetes: {error}")
             around.review(self.task)
 
@@ -138,10 +145,7 @@ class Slot(ABC):
         same_pull = trouble.startswith("cannot pull") and self._trouble.startswith("cannot pull")
         if trouble != self._trouble and not same_pull:
             self._trouble = trouble
-            self._tell_trouble(trouble)
-
-    def _tell_trouble(self, trouble: str) -> None:
-        self.around.context.emit(Delayed(self.task, self.launch, trouble))
+            self.around.context.emit(Delayed(self.task, self.launch, trouble))
 
     def _wind_up(self) -> None:
         """No process of the job is left by now, or none that deserves a grace."""
@@ -151,11 +155,11 @@ class Slot(ABC):
         elif pod or self.vanished or not (self.making or self.made_at < math.inf):
             self._gone(Fault.NONE, self.released)
 
-    def _gone(self, fault: Fault, reason: str, confirmed: bool = True) -> None:
+    def _gone(self, fault: Fault, reason: str, confirmed: bool = True, detail: str = "") -> None:
         if not self.over:
             self.over = True
             explains = fault is Fault.CLUSTER
-            gone = Gone(self.task, self.launch, fault, reason, confirmed, explains)
+            gone = Gone(self.task, self.launch, fault, reason, confirmed, explains, detail)
             self.around.context.emit(gone)
 
 

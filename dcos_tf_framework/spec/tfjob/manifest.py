@@ -20,7 +20,6 @@ _VERSIONS = {
 }
 _NAME = r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?"
 _DEFAULT_GRACE = 30
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @dataclass(frozen=True)
@@ -77,13 +76,9 @@ def read(document: Document, source: str, strict: bool) -> Manifest:
         "kill_grace": max(pod.get("terminationGracePeriodSeconds", _DEFAULT_GRACE) for pod in pods),
         "warm_start": False,
     }
-    annotations = metadata.get("annotations", {})
     tfjob = {
         "api_version": given["apiVersion"],
         "namespace": metadata.get("namespace", ""),
-        "labels": metadata.get("labels", {}),
-        # `kubectl get` leaves a copy of the whole file there, with its variables.
-        "annotations": {key: text for key, text in annotations.items() if key != _LAST_APPLIED},
         "clean_pod_policy": policy.get("cleanPodPolicy") or "None",
         "ttl_seconds": policy.get("ttlSecondsAfterFinished"),
         "decider": decider,
