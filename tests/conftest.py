@@ -1,5 +1,6 @@
 import contextlib
 import re
+import signal
 
 import pytest
 
@@ -15,6 +16,11 @@ from zookeeper import zookeeper as start_zookeeper  # noqa: E402
 SYSTEM_PATHS = ("dcos/", "gcs/", "hdfs/", "test_tf1.py", "test_zookeeper_store.py")
 SYSTEM_FIXTURES = {"browser", "k8s", "zookeeper"}
 SYSTEM_VARIANTS = {"k8s", "pymesos", "tf1"}
+
+
+def pytest_configure():
+    """In a shell's background SIGINT is ignored, and the commands would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

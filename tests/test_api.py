@@ -3,11 +3,14 @@
 import json
 import logging
 import re
+from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import tfjobs
 from dcos_tf_framework import api
+from dcos_tf_framework.lifecycle.state import TaskState
 from harness import ROOT
 
 
@@ -38,9 +41,13 @@ def test_a_job_is_submitted_waited_for_read_and_removed(cli, caplog):
     status = job.wait()
     assert (status["state"], status) == ("succeeded", cli.status())
     assert job.copy("weights", "out").read_text() == "42"
+    assert job.copy("weights", "folder/") == Path("folder/weights")
+    with pytest.raises(api.Problem, match="out: File exists"):
+        job.copy("", "out")
     assert "job is uninstalled" in api.uninstall("job")
-    with pytest.raises(api.NoSuchJob):
-        api.find("job")
+    for gone in (job.status, lambda: api.find("job")):
+        with pytest.raises(api.NoSuchJob):
+            gone()
 
 
 def test_options_may_be_values_and_a_cancelled_job_keeps_its_record(cli):
@@ -52,6 +59,8 @@ def test_options_may_be_values_and_a_cancelled_job_keeps_its_record(cli):
     job.cancel("enough")
     assert [job.wait()[key] for key in ("state", "reason")] == ["cancelled", "enough"]
     job.cancel()
+    with pytest.raises(api.BadInput, match="--role does not apply"):
+        api.submit(options, role="mine")
     with pytest.raises(api.BadInput, match="not what JSON can hold"):
         api.submit({"service": {"name": object()}})
 
@@ -62,6 +71,7 @@ def test_the_types_name_every_key_of_a_status():
     assert status.keys() == api.Status.__annotations__.keys()
     assert status["tasks"][0].keys() == api.Task.__annotations__.keys()
     assert status["failures"][0].keys() == api.Failure.__annotations__.keys()
+    assert set(get_args(api.TaskState)) == {state.value for state in TaskState}
 
 
 def test_the_example_in_the_manual_runs(cli, capsys):

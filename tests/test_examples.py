@@ -199,3 +199,17 @@ def test_the_starter_job_trains(cli):
     assert float(losses[-1]) < 0.1  # Untrained, it is 0.59.
     status = cli.status("hello")
     assert (status["attempt"], saved_step(status["log_dir"])) == (1, 200)
+
+
+def test_the_starter_job_resumes_when_each_task_has_a_private_log_dir(cli):
+    cli("new", "hello").expect(0)
+    script = cli.folder / "hello/train.py"
+    head = "def main(log_dir, context):"
+    private = f"{head}\n    log_dir += '/' + os.environ['DCOS_TF_TASK']"
+    script.write_text("import os\n" + script.read_text().replace(head, private))
+    cli("run", "hello/job.json", "--set=job_context.steps=50").expect(0)
+    out = cli("run", "hello/job.json", "--set=job_context.steps=100").expect(0)
+    assert sorted(re.findall(r"^(\S+) +\| Step (\d+)", out, re.MULTILINE)) == [
+        ("worker-0", "100"),
+        ("worker-1", "100"),
+    ]

@@ -209,3 +209,10 @@ def test_the_tail_has_the_last_lines_of_a_pipe_masked_and_shortened():
     lines.pump(source)
     os.close(source)
     assert lines.tail.split("\n") == [*numbers(31, 50), "x" * 395 + MASK[:5]]
+
+
+def test_a_progress_bar_is_thinned_out_and_keeps_its_last_state(monkeypatch):
+    monkeypatch.setattr("time.monotonic", lambda: 100.0)
+    sent = []
+    Lines(Masker([]), sent.append).feed(b"".join(b"\r%d" % n for n in range(1000)) + b"\nnext\n")
+    assert "".join(sent).split() == [*"012345", "999", "next"]

@@ -77,13 +77,14 @@ def test_the_live_view_has_the_state_above_and_the_last_output_below(cli):
         wait_for("go")
     """
     terminal = Terminal(cli, "run", cli.job(source, workers=2))
-    screen = terminal.wait_for(r"job  running  attempt 2 .*step 99 ").splitlines()
-    assert [row.split()[:2] for row in screen[1:3]] == [[f"worker-{n}", "running"] for n in (0, 1)]
-    assert screen[-1] == r"worker-0  | [bold]step 99 \x1b[2J"
+    screen = terminal.wait_for(r"job  running  attempt 2 .*step 99").splitlines()
+    assert screen[1] == "  attempt 1: worker-1 exited with code 1"
+    assert [row.split()[:2] for row in screen[2:4]] == [[f"worker-{n}", "running"] for n in (0, 1)]
+    assert screen[-1] == "worker-0  | [bold]step 99"
 
     cli.sign("go")
     assert terminal.finish() == 0
-    assert re.search(r"step 99 .*\njob succeeded on attempt 2", terminal.screen, re.DOTALL)
+    assert re.search(r"step 99.*\njob succeeded on attempt 2", terminal.screen, re.DOTALL)
     assert "attempt 2  0:" not in terminal.screen
     assert re.search(rb"\x1b\[3\dm", terminal.raw)
 

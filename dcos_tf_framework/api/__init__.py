@@ -2,9 +2,9 @@
 
 from ..scheduler.logs import Line
 from ..spec.errors import BadInput, NoSuchJob, Problem
-from .finding import find, names, uninstall
+from .finding import Notes, find, names, uninstall
 from .job import Job
-from .shapes import Failure, Status, Task
+from .shapes import Failure, State, Status, Task, TaskState
 from .submitting import submit
 
 __all__ = [
@@ -13,9 +13,12 @@ __all__ = [
     "Job",
     "Line",
     "NoSuchJob",
+    "Notes",
     "Problem",
+    "State",
     "Status",
     "Task",
+    "TaskState",
     "find",
     "names",
     "submit",

@@ -7,7 +7,8 @@ from ..backends.target import Target
 from ..client.source import Source
 from ..client.stored import StoredJob
 from ..scheduler.home import Home
-from ..spec.errors import BadInput
+from ..spec.errors import BadInput, as_problems
+from ..spec.findings import mask_url
 from .job import Job
 
 Notes = Callable[[str], None]
@@ -19,6 +20,7 @@ def log_note(text: str) -> None:
     log.log(logging.WARNING if text.startswith("warning: ") else logging.INFO, "%s", text)
 
 
+@as_problems()
 def find(
     name: str,
     *,
@@ -46,9 +48,10 @@ def find(
     return Job(source)
 
 
+@as_problems()
 def names(*, master: str = "", namespace: str = "") -> list[str]:
     """Of the jobs that were run from here, or else of all in a Kubernetes namespace."""
-    if not (master or namespace):
+    if master in ("", "local") and not namespace:
         return [home.name for home in Home.all()]
     from ..kubernetes import job, record
 
@@ -57,6 +60,7 @@ def names(*, master: str = "", namespace: str = "") -> list[str]:
     return record.jobs_in(job.connect(target)[0])
 
 
+@as_problems()
 def uninstall(
     name: str,
     *,
@@ -96,6 +100,9 @@ def cluster_of(name: str, master: str = "", namespace: str = "") -> Target | Non
 
 
 def _stored(name: str, master: str, ca_file: str, advertise: str, secret_file: str) -> StoredJob:
+    if master not in ("", "local") and not Target(master).is_mesos:
+        raise BadInput(f"--master {mask_url(master)}: use k8s://[CONTEXT] or a Mesos master's URL")
     job = StoredJob(name)
-    job.reach_by(master=master, ca_file=ca_file, advertise=advertise, secret_file=secret_file)
+    moved = master if Target(master).is_mesos else ""
+    job.reach_by(master=moved, ca_file=ca_file, advertise=advertise, secret_file=secret_file)
     return job

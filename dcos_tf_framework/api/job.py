@@ -8,6 +8,7 @@ from typing import cast
 
 from ..client.source import VERDICTS, Source
 from ..scheduler.logs import Line
+from ..spec.errors import as_problems
 from .shapes import Status
 
 
@@ -24,6 +25,7 @@ class Job:
     def name(self) -> str:
         return self._source.name
 
+    @as_problems()
     def status(self) -> Status:
         return cast(Status, self._source.status())
 
@@ -54,16 +56,21 @@ class Job:
             else:
                 yield line
 
+    @as_problems()
     def stacks(self) -> dict[str, str]:
         """The Python stacks of each running task."""
         return self._source.stacks()
 
-    def cancel(self, reason: str = "it was stopped by a user", *, at_once: bool = False) -> None:
+    @as_problems()
+    def cancel(self, reason: str = "", *, at_once: bool = False) -> None:
         """Ask it to stop, and keep its results. `at_once` skips `kill_grace`."""
         self._source.cancel(reason, at_once)
 
+    @as_problems()
     def copy(
         self, path: str, destination: str | os.PathLike[str], *, task: str | None = None
     ) -> Path:
         """Copy a path out of `log_dir` as `cp -r` would, and return where it went."""
+        if os.fspath(destination).endswith("/"):
+            Path(destination).mkdir(parents=True, exist_ok=True)
         return self._source.copy(path, Path(destination), task)

@@ -3,11 +3,23 @@
 from typing import Any, Literal, TypedDict
 
 State = Literal["pending", "starting", "running", "restarting", "succeeded", "failed", "cancelled"]
+TaskState = Literal[
+    "pending",
+    "starting",
+    "ready",
+    "running",
+    "serving",
+    "stopping",
+    "succeeded",
+    "failed",
+    "stopped",
+    "lost",
+]
 
 
 class Task(TypedDict):
     name: str
-    state: str
+    state: TaskState
     host: str | None
     address: str | None
     pid: int | None

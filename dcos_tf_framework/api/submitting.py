@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..backends.target import Target
 from ..client.stored import StoredJob
-from ..spec.errors import BadInput
+from ..spec.errors import BadInput, as_problems
 from .finding import Notes, log_note
 from .job import Job
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ..spec.options import Options
 
 
+@as_problems()
 def submit(
     options: str | os.PathLike[str] | Mapping[str, Any],
     *,
@@ -39,6 +40,7 @@ def submit(
     """
     from ..spec.options import load, load_values
 
+    overrides = [overrides] if isinstance(overrides, str) else overrides
     if isinstance(options, Mapping):
         given = load_values(options, overrides, strict)
     else:
@@ -82,8 +84,11 @@ def _started(
 def _require_fitting(target: Target, state: str) -> None:
     if target.namespace and not target.is_kubernetes:
         raise BadInput("--namespace is for Kubernetes: add --master k8s://")
+    if target.driver not in ("auto", "pymesos", "requests"):
+        raise BadInput(f"--driver {target.driver}: use auto, pymesos or requests")
     usual = vars(Target(target.master, namespace=target.namespace))
-    foreign = [key for key, value in vars(target).items() if value != usual[key]]
-    if target.is_kubernetes and (foreign or state):
-        flag = foreign[0].replace("_", "-") if foreign else "state"
-        raise BadInput(f"--{flag} does not apply to Kubernetes")
+    for_mesos = [key for key, value in vars(target).items() if value != usual[key]]
+    if for_mesos and (target.is_local or target.is_kubernetes):
+        raise BadInput(f"--{for_mesos[0].replace('_', '-')} does not apply: it is for Mesos")
+    if state and target.is_kubernetes:
+        raise BadInput("--state does not apply: on Kubernetes the state is on a claim")

@@ -6,15 +6,13 @@ from ..spec.job import JobSpec
 from .base import Backend, Site
 from .target import Target
 
-_MESOS = ("mesos://", "http://", "https://", "zk://")
-
 
 def create(target: Target, spec: JobSpec, site: Site) -> Backend:
     if target.is_local:
         from .local.backend import LocalBackend
 
         return LocalBackend(spec, site)
-    if target.master.startswith(_MESOS):
+    if target.is_mesos:
         from .mesos.backend import MesosBackend
 
         return MesosBackend(target, spec, site)

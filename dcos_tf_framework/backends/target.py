@@ -20,5 +20,9 @@ class Target:
         return self.master.startswith("k8s://")
 
     @property
+    def is_mesos(self) -> bool:
+        return self.master.startswith(("mesos://", "http://", "https://", "zk://"))
+
+    @property
     def is_local(self) -> bool:
         return self.master == "local"

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from ..spec.errors import Problem
+from ..spec.errors import Problem, problem_of
 
 INTERRUPTED = 130
 _COMMANDS = (
@@ -22,6 +22,7 @@ _COMMANDS = (
     "stacks",
     "page",
     "cp",
+    "cancel",
     "uninstall",
     "new",
     "completion",
@@ -51,8 +52,7 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(0)
         except OSError as error:
-            where = f"{error.filename}: " if error.filename else ""
-            click.echo(f"dcos-tf: {where}{error.strerror or error}", err=True)
+            click.echo(f"dcos-tf: {problem_of(error)}", err=True)
             sys.exit(1)
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)

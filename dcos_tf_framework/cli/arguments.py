@@ -29,6 +29,7 @@ def _file(flag: str, help: str) -> Callable[[Any], Any]:
         flag,
         default="",
         metavar="FILE",
+        type=click.Path(readable=False),
         help=help,
         callback=lambda *a: a[2] and os.path.abspath(a[2]),
     )
@@ -121,7 +122,7 @@ another_way = _together(
         "--master", default="", metavar="URL", help="If the cluster's address has changed."
     ),
     _namespace,
-    click.option("--advertise", default="", metavar="HOST", help="If this machine's has."),
+    click.option("--advertise", default="", metavar="HOST", help="If this machine has moved."),
     _file("--secret-file", "If the principal's secret has moved."),
-    _file("--ca-file", "If the authority's certificate has."),
+    _file("--ca-file", "If the authority's certificate has moved."),
 )

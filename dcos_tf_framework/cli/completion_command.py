@@ -6,7 +6,9 @@ from click.shell_completion import get_completion_class
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def command(context: click.Context, shell: str) -> None:
-    """Print the script that completes commands, flags, jobs and tasks in a shell.
+    """Print a shell's completion script.
+
+    It completes commands, flags, jobs and tasks.
 
     Example: eval "$(dcos-tf completion bash)"
     """

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import click
 
 from .. import api
@@ -8,7 +6,7 @@ from . import arguments, display
 
 @click.command("cp")
 @click.argument("source", metavar="NAME:PATH")
-@click.argument("destination", metavar="DEST")
+@click.argument("destination", metavar="DEST", type=click.Path())
 @click.option("--task", help="Whose volume, where each task has its own.  [default: the leader]")
 @arguments.another_way
 def command(source: str, destination: str, task: str | None, **way: str) -> None:
@@ -22,6 +20,4 @@ def command(source: str, destination: str, task: str | None, **way: str) -> None
     if not colon:
         raise api.BadInput(f"write the source as NAME:PATH, or as {source}: for all of log_dir")
     job = api.find(name, notes=display.note, **way)
-    if destination.endswith("/"):
-        Path(destination).mkdir(parents=True, exist_ok=True)
     click.echo(f"Copied to {job.copy(path, destination, task=task)}")

@@ -16,7 +16,7 @@ from . import INTERRUPTED
 
 _EXIT_CODES = {"succeeded": 0, "failed": 1, "cancelled": INTERRUPTED}
 _COLOURS = ("cyan", "green", "yellow", "magenta", "blue")
-_STYLE = re.compile(r"\x1b\[[0-9;]*m")
+_STYLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 

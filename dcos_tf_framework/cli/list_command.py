@@ -13,7 +13,7 @@ from . import arguments, display
 @arguments.as_json
 @arguments.on_kubernetes
 def command(as_json: bool, **where: str) -> None:
-    """List the jobs that have been run from here and not uninstalled.
+    """List the jobs that have been run from here.
 
     With --master or --namespace, list those of a Kubernetes namespace, whoever has run them.
 

@@ -52,6 +52,7 @@ class LiveView:
 
     def __enter__(self) -> "LiveView":
         self._live.start()
+        self._console.show_cursor()  # Or Ctrl-Z would leave the shell without one.
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -107,6 +108,10 @@ class LiveView:
         if reason := display.plain(" ".join(status["reason"].split())):
             wrapped = Text(reason, "yellow").wrap(self._console, max(10, self._console.width - 2))
             yield from (_row("  ", part) for part in wrapped[:3])
+        elif status["failures"]:
+            last = status["failures"][-1]
+            said = display.plain(" ".join(last["reason"].split()))
+            yield _row((f"  attempt {last['attempt']}: {said}", "dim"))
         yield from _tasks(status) if len(status["tasks"]) <= MAX_ROWS else _roles(status)
         if board := status["tensorboard_forward"] or status["tensorboard_url"]:
             yield _row(("  TensorBoard: ", "dim"), board)

@@ -1,4 +1,5 @@
 import sys
+from datetime import datetime
 
 import click
 
@@ -11,8 +12,11 @@ from . import arguments, display
 @arguments.task_name
 @click.option("-f", "--follow", is_flag=True, help="Go on until the job has its verdict.")
 @click.option("--attempt", type=click.IntRange(min=1), help="Show only this attempt.")
+@click.option("-t", "--timestamps", is_flag=True, help="Lead each line with its time.")
 @arguments.from_afar
-def command(name: str, task: str | None, follow: bool, attempt: int | None, **way: str) -> None:
+def command(
+    name: str, task: str | None, follow: bool, attempt: int | None, timestamps: bool, **way: str
+) -> None:
     """Print the output of a job, or of one task.
 
     The task `scheduler` is the job's timeline.
@@ -22,6 +26,8 @@ def command(name: str, task: str | None, follow: bool, attempt: int | None, **wa
     job = api.find(name, notes=display.note, **way)
     printer = None if task else display.Printer(each["name"] for each in job.status()["tasks"])
     for line in job.logs(task, attempt=attempt, follow=follow, on_pause=sys.stdout.flush):
+        if timestamps:
+            sys.stdout.write(f"{datetime.fromtimestamp(line.time).isoformat(' ', 'milliseconds')} ")
         if printer:
             printer.print(line)
         else:

@@ -23,7 +23,6 @@ def command(name: str) -> None:
             "job_url": ".",
             "job_name": "train",
             "job_context": {"steps": 200, "learning_rate": 0.1},
-            "env": {"TF_CPP_MIN_LOG_LEVEL": "2"},
         },
         "parameter_server": {"count": 0},
         "worker": {"count": 2, **size},

@@ -7,7 +7,7 @@ from ..scheduler.logs import Line
 _LOGGED = r"(?:[IWE]\d{4} [\d:.]+ +\d+|\d{4}-\d\d-\d\d [\d:.]+: [IWE]) \S+:\d+\] "
 _ALWAYS = re.compile(
     r"WARNING: All log messages before absl::InitializeLog\(\)"
-    r"|To enable the following instructions: "
+    r"|To enable the following instructions: |/job:\w+/replica:\d+/task:\d+$"
     rf"|{_LOGGED}(?:oneDNN custom operations are on"
     r"|This TensorFlow binary is optimized|Your CPU supports instructions|CPU Frequency: "
     r"|Unable to register cu\w+ factory|computation placer already registered|TF-TRT Warning"
@@ -16,6 +16,8 @@ _ALWAYS = re.compile(
     r"|Started server with target|Start master session|Scanning workers for devices"
     r"|Initializing CoordinationService"
     r"|\S+ has connected to coordination service|Coordination agent has successfully connected"
+    r"|Example stragglers:|Barrier\(\S+\) has passed with status: OK"
+    r"|Local rendezvous is aborting with status: ABORTED: Cleanup \d+"
     r"|Waiting for \d+/\d+ tasks to connect|Polling for error from coordination service)"
 )
 _WITHOUT_A_GPU = re.compile(

@@ -12,7 +12,10 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 @click.group("package")
 def command() -> None:
-    """Build and serve the DC/OS package beta-tensorflow."""
+    """Build and serve the DC/OS package beta-tensorflow.
+
+    Example: dcos-tf package build --out repo --base-url http://10.0.0.5:8000
+    """
 
 
 @command.command()
@@ -31,7 +34,9 @@ def command() -> None:
     help="The agents' architecture.",
 )
 def build(out: Path, base_url: str, image: str | None, arch: str) -> None:
-    """Write a Universe repository and its artifacts. pip gets the scheduler's libraries.
+    """Write a Universe repository and its artifacts.
+
+    pip gets the scheduler's libraries.
 
     Example: dcos-tf package build --out repo --base-url http://10.0.0.5:8000
     """

@@ -10,7 +10,6 @@ from ..spec.findings import mask_url
 from ..spec.options import Options
 from . import arguments, display
 
-_MESOS = ("mesos://", "http://", "https://", "zk://")
 _MASTERS = "use --master k8s://[CONTEXT], mesos://HOST:5050 or dcos"
 
 
@@ -27,7 +26,9 @@ _MASTERS = "use --master k8s://[CONTEXT], mesos://HOST:5050 or dcos"
     help="For dcos: the folder that `package build` wrote.",
 )
 def command(file: Path, sets: list[str], strict: bool, repo: Path | None, **where: Any) -> None:
-    """Print what would be submitted to a cluster, with secrets masked. Nothing is submitted.
+    """Print what would be submitted to a cluster.
+
+    Secrets are masked, and nothing is submitted.
 
     Example: dcos-tf render examples/mnist.json --master dcos --repo repo
     """
@@ -45,7 +46,7 @@ def command(file: Path, sets: list[str], strict: bool, repo: Path | None, **wher
 
         allow("--set", "--namespace")
         text = render(given, target)
-    elif target.master.startswith(_MESOS):
+    elif target.is_mesos:
         allow("--set", "--role", "--advertise")
         text = _for_mesos(given, target)
     elif target.master == "dcos":

@@ -29,13 +29,13 @@ def claim(
 ) -> Iterator[Claim]:
     """Hold the job's name, with its run stored. Bad input is refused before anything changes."""
     home = Home.under(options.values["service"]["name"], state_url)
-    proposal = runs.propose(home, options, target, fresh, say)
-    before = home.read()
     if home.is_on_cluster:
         raise BadInput(
             f"{home.name} is already a job on Kubernetes, or was: uninstall it, "
             "or add --set service.name=NAME"
         )
+    proposal = runs.propose(home, options, target, fresh, say)
+    before = home.read()
     if home.is_locked() and not (before and before.ended):
         raise taken(home)
     if before and before.uninstalling:

@@ -17,7 +17,7 @@ from ..scheduler.records import Run, Snapshot
 from ..scheduler.service import backend_of
 from ..spec.errors import Problem
 from ..spec.findings import mask_url
-from . import api
+from . import calls
 from .stored import StoredJob
 
 
@@ -106,6 +106,6 @@ def _remove_data(home: Home, shared: Path | None) -> None:
 
 
 def _ask_to_stop(home: Home) -> bool:
-    with contextlib.suppress(Problem), api.call(home, "POST", "/v1/stop") as response:
+    with contextlib.suppress(Problem), calls.call(home, "POST", "/v1/stop") as response:
         return response.status == 202
     return False

@@ -36,7 +36,7 @@ class StoredJob(Source):
         alive = self.home.is_locked()
         snapshot = self.home.read()
         if snapshot is None or snapshot.run.id != self.run.id:
-            raise Problem(f"{self.home.name} has been uninstalled or run anew")
+            raise NoSuchJob(f"{self.home.name} has been uninstalled or run anew")
         self.snapshot = snapshot
         described = status.describe(snapshot.run, snapshot.job, self.home.logs(self.run.id))
         described["scheduler_alive"] = alive
@@ -56,16 +56,16 @@ class StoredJob(Source):
     def stacks(self) -> dict[str, str]:
         if self.poll()["state"] in VERDICTS:
             return {}
-        from . import api  # http.client is slow to import, and most commands need none of it.
+        from . import calls  # http.client is slow to import, and most commands need none of it.
 
-        with api.call(self.home, "GET", "/v1/stacks", timeout=60) as response:
+        with calls.call(self.home, "GET", "/v1/stacks", timeout=60) as response:
             return dict(json.load(response)["stacks"])
 
     def cancel(self, reason: str, at_once: bool) -> None:
-        from . import api
+        from . import calls
 
         try:
-            with api.call(self.home, "POST", "/v1/stop", {"reason": reason, "at_once": at_once}):
+            with calls.call(self.home, "POST", "/v1/stop", {"reason": reason, "at_once": at_once}):
                 pass
         except Problem:
             if self.poll()["state"] not in VERDICTS:
@@ -74,6 +74,8 @@ class StoredJob(Source):
     def copy(self, path: str, destination: Path, task: str | None) -> Path:
         from . import results
 
+        if task and self.run.target.is_local:
+            require_task(self.name, task, list(self.run.spec.tasks))
         return results.copy(self, path, destination, task)
 
     def logs(self, task: str | None, attempt: int | None, follow: bool) -> Iterator[Line | None]:

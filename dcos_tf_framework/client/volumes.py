@@ -17,7 +17,7 @@ from ..scheduler.api.uploads import Uploads
 from ..scheduler.loop import Loop
 from ..scheduler.service import backend_of
 from ..spec.errors import Problem
-from . import api
+from . import calls
 from .stored import StoredJob
 
 
@@ -57,7 +57,7 @@ def unpack(source: Path, folder: Path) -> Path:
 
 def _through_the_wrapper(job: StoredJob, task: str, path: str, target: Path) -> None:
     query = urlencode({"task": task, "path": path})
-    with api.call(job.home, "GET", f"/v1/files?{query}", timeout=None) as response:
+    with calls.call(job.home, "GET", f"/v1/files?{query}", timeout=None) as response:
         if response.status != 200:
             raise Problem(json.load(response)["error"])
         with target.open("wb") as file:

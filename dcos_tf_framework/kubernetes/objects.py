@@ -31,7 +31,7 @@ from ..spec.job import JobSpec
 from . import archive
 
 CONTAINER = "scheduler"
-TOKEN_VARIABLE = "DCOS_TF_API_TOKEN"
+TOKEN_VARIABLE = "DCOS_TF_K8S_TOKEN"
 REVISION_NOTE = "dcos-tf/revision"
 _HOME = "/dcos-tf/home"
 _KEYTAB = "/dcos-tf/kerberos/keytab"

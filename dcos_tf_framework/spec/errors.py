@@ -1,6 +1,8 @@
 """The errors that users are meant to read."""
 
+import contextlib
 import re
+from collections.abc import Iterator
 
 
 class Problem(Exception):
@@ -17,6 +19,20 @@ class BadInput(Problem):
 
 class NoSuchJob(BadInput):
     """No job has that name, where it was looked for."""
+
+
+def problem_of(error: OSError) -> Problem:
+    where = f"{error.filename}: " if error.filename else ""
+    return Problem(f"{where}{error.strerror or error}")
+
+
+@contextlib.contextmanager
+def as_problems() -> Iterator[None]:
+    """Also a decorator."""
+    try:
+        yield
+    except OSError as error:
+        raise problem_of(error) from error
 
 
 def root_cause(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """Jobs from outside. These tests use only the command line, and run on every backend."""
 
 import json
+import re
 
 HELD = "print('hello from', TASK); hold(TASK); wait_for('go'); print('bye')"
 SAVES = """
@@ -52,6 +53,15 @@ def test_uninstall_stops_a_running_job_and_spares_shared_storage(anywhere, tmp_p
     anywhere("uninstall", "job").expect(0)
     assert "job was cancelled" in run.finish().expect(130)
     assert (tmp_path / "shared/job/model/weights").read_text() == "42"
+
+
+def test_cancel_stops_a_job_and_keeps_its_logs(anywhere):
+    anywhere("install", anywhere.job(HELD)).expect(0)
+    anywhere.wait_for_sign("worker-0")
+    assert "job was cancelled" in anywhere("cancel", "job").expect(0)
+    assert not anywhere.is_held("worker-0")
+    stamped = anywhere("logs", "job", "worker-0", "--timestamps").expect(0)
+    assert re.fullmatch(r"[\d-]{10} [\d:.]{12} hello from worker-0\n", stamped)
 
 
 def test_uninstall_works_when_the_scheduler_is_dead(anywhere):

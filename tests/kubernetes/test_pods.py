@@ -65,7 +65,6 @@ def test_a_pull_that_never_ends_gives_the_pods_back(k8s):
 def test_a_missing_secret_and_a_missing_interpreter_are_named(k8s):
     k8s("install", k8s.job("", secret_env={"KEY": "vault/key"}, python="python9")).expect(0)
     assert 'secret "vault" not found' in k8s.wait_for_reason("cannot start")
-    k8s("cp", "job:", "nothing-yet").expect(0)
     k8s.space.kubectl("create", "secret", "generic", "vault", "--from-literal=key=x")
     assert '"python9": executable file not found' in k8s("wait", "job").expect(1)
 
@@ -126,6 +125,7 @@ def test_constraints_keep_pods_off_a_node_until_it_fits(k8s):
     job = k8s.job(HELD, workers=2, sections={"worker": {"placement_constraint": rules}})
     k8s("install", job).expect(0)
     assert "didn't match Pod's node affinity" in k8s.wait_for_reason("unschedulable")
+    k8s("cp", "job:", "nothing-yet").expect(0)
     with k8s.cluster.node_labels({"example.com/rack": "b"}):
         k8s.wait_for_sign("worker-1.1")
         k8s("install", job, "--set=name=three", "--set=worker.count=3").expect(0)

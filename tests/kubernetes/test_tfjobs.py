@@ -100,8 +100,7 @@ def test_a_parameter_server_and_two_workers_train(k8s):
     shown = k8s("status", "job").expect(0)
     assert re.search(r"^Succeeded +True .* worker-0 ended well$", shown, re.MULTILINE)
     assert re.search(r"^\S+ +created the pod job-ps-0$", shown, re.MULTILINE)
-    until(lambda: "ps-0" not in phases(k8s))
-    assert phases(k8s)["worker-0"] == "Succeeded"
+    until(lambda: "ps-0" not in phases(k8s) and phases(k8s)["worker-0"] == "Succeeded")
     k8s("uninstall", "job").expect(0)
     assert k8s.leftovers() == []
 

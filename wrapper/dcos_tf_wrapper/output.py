@@ -6,12 +6,14 @@ import codecs
 import json
 import os
 import re
+import time
 from collections import deque
 from typing import Callable, Iterable
 from urllib.parse import quote, quote_plus
 
 MASK = "********"
 MAX_LINE = 16 * 1024
+_BAR_BURST = 5
 _TAIL_LINES = 20
 _TAIL_WIDTH = 400
 
@@ -69,6 +71,7 @@ class Lines:
         self._mask, self._sink = mask, sink
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._rest = ""
+        self._bar_due = float("-inf")
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
 
     @property
@@ -87,6 +90,7 @@ class Lines:
         if "\r" in text:
             # A progress bar's carriage returns end lines too. A last one may be half of a CRLF.
             text = re.sub(r"(?m)^\r", "", re.sub(r"\r+", "\r", text))
+            text = re.sub(r"(?<![^\r\n])[^\r\n]*\r(?!\n|\Z)", self._thin_out, text)
             text = re.sub(r"\r\n|\r(?!\Z)", "\n", text)
         end = text.rfind("\n") + 1
         whole, self._rest = text[:end], text[end:]
@@ -101,6 +105,14 @@ class Lines:
                 lines = [piece for line in lines for piece in _pieces(line)]
             self._tail.extend(lines[-_TAIL_LINES:])
             self._sink("\n".join(lines) + "\n")
+
+    def _thin_out(self, update: re.Match[str]) -> str:
+        """Of a bar's updates, keep the first few and then one a second. Its last ends a line."""
+        now = time.monotonic()
+        if self._bar_due > now:
+            return ""
+        self._bar_due = max(self._bar_due, now - _BAR_BURST) + 1
+        return update[0]
 
     def close(self) -> None:
         self._rest += self._decoder.decode(b"", final=True)

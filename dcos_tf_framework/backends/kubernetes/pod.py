@@ -78,7 +78,9 @@ class Pod:
 
     @property
     def is_over(self) -> bool:
-        return self._status.get("phase") in ("Succeeded", "Failed")
+        """The phase follows its containers a moment later."""
+        ended = ["terminated" in status.get("state", {}) for status in self._statuses]
+        return self._status.get("phase") in ("Succeeded", "Failed") or (any(ended) and all(ended))
 
     @property
     def has_ended(self) -> bool:
