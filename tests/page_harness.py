@@ -12,7 +12,7 @@ from dcos_tf_framework.backends.base import LogDir
 from dcos_tf_framework.backends.target import Target
 from dcos_tf_framework.scheduler import records
 from dcos_tf_framework.scheduler.api import routes, server
-from dcos_tf_framework.scheduler.api.base import Shared
+from dcos_tf_framework.scheduler.api.shared import Shared
 from dcos_tf_framework.scheduler.logs import LogWriter
 from dcos_tf_wrapper.protocol import Entry
 from harness import PATIENCE, require

@@ -13,7 +13,8 @@ from typing import NoReturn
 
 from ..backends.kubernetes.api import Unreachable
 from ..scheduler.api import public, server
-from ..scheduler.api.base import ERRAND_SECONDS, BaseHandler, Refusal
+from ..scheduler.api.base import BaseHandler, Refusal
+from ..scheduler.api.shared import ERRAND_SECONDS
 from ..spec.errors import Problem
 from .proxy import Away, Gone, Proxy
 

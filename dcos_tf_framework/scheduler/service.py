@@ -17,7 +17,7 @@ from ..backends import choice
 from ..backends.base import Backend, Plan
 from . import bundle
 from .api import routes, server
-from .api.base import Shared
+from .api.shared import Shared
 from .api.uploads import Uploads
 from .api.watchdog import Watchdog
 from .core import Scheduler

@@ -1,87 +1,17 @@
-"""What every route shares."""
+"""The handlers from which every route starts."""
 
 import asyncio
-import contextlib
 import hmac
-import uuid
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tornado.locks import Condition
 from tornado.web import HTTPError, RequestHandler
 
 from dcos_tf_wrapper.protocol import TOKEN_HEADER
 
-from ...lifecycle.state import ACTIVE, Job
 from ..core import Scheduler
-from ..logs import LogWriter
-from ..messages import Orders, commands_differ
-from ..storage.remote import Remote
-from .uploads import Uploads
-
-ERRAND_SECONDS = 25
-
-
-@dataclass
-class Shared:
-    scheduler: Scheduler
-    logs: LogWriter
-    orders: Orders
-    code: Path
-    uploads: Uploads
-    remotes: Mapping[str, Remote]
-    user_token: str
-    news: dict[str, Condition] = field(default_factory=dict)
-    """For each task, what wakes its waiting polls."""
-    last_report: dict[tuple[str, int], int] = field(default_factory=dict)
-    errands: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
-    """For each task, what its wrapper is asked to do beside the job."""
-    answers: dict[tuple[str, str], "asyncio.Future[Any]"] = field(default_factory=dict)
-    """By task and errand."""
-
-    @contextlib.contextmanager
-    def errand(self, task: str, kind: str, **facts: Any) -> Iterator["asyncio.Future[Any]"]:
-        """Keep an errand in a task's order for the length of the block."""
-        errand = {"id": uuid.uuid4().hex, "kind": kind, **facts}
-        self.errands.setdefault(task, []).append(errand)
-        self.answers[task, errand["id"]] = asyncio.get_running_loop().create_future()
-        self.notify(task)
-        try:
-            yield self.answers[task, errand["id"]]
-        finally:
-            self.errands[task].remove(errand)
-            del self.answers[task, errand["id"]]
-
-    async def ask(self, tasks: list[str], kind: str) -> dict[str, Any]:
-        """The answers of those tasks that give one in time."""
-        with contextlib.ExitStack() as stack:
-            asked = {task: stack.enter_context(self.errand(task, kind)) for task in tasks}
-            if asked:
-                await asyncio.wait(asked.values(), timeout=ERRAND_SECONDS)
-        answers = {task: future.result() for task, future in asked.items() if future.done()}
-        return {task: answer for task, answer in answers.items() if answer is not None}
-
-    async def stacks(self) -> dict[str, str]:
-        tasks = (self.scheduler.published.tasks[name] for name in self.scheduler.current.spec.tasks)
-        running = [task.name for task in tasks if task.in_gang and task.state in ACTIVE]
-        if self.scheduler.current.spec.tfjob:
-            return dict.fromkeys(running, "(a TFJob's container has no wrapper to read its stacks)")
-        answers = await self.ask(running, "stacks")
-        return {name: str(answers.get(name, "(its wrapper does not answer)")) for name in running}
-
-    def wake(self, old: Job, new: Job, changed: set[str]) -> None:
-        before, after = (
-            (j.epoch, j.attempt, j.round, j.checking, self.orders.led(j)) for j in (old, new)
-        )
-        concerned = (task for task in changed if commands_differ(old, new, task))
-        for task in self.news.keys() if before != after else concerned:
-            self.notify(task)
-
-    def notify(self, task: str) -> None:
-        if task in self.news:
-            self.news[task].notify_all()
+from .shared import Shared
 
 
 class Refusal(HTTPError):

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from tornado.web import RequestHandler
 
 from . import public, tasks, users
-from .base import NotFound, Shared
+from .base import NotFound
 from .server import Route
+from .shared import Shared
 from .uploads import Receiver, Uploads
 
 _TASK = "/v1/tasks/([a-z0-9-]+)"

@@ -9,7 +9,8 @@ from ...lifecycle.events import Cancel
 from .. import status
 from ..logs import LogReader
 from ..page import overview
-from .base import ERRAND_SECONDS, Handler, Refusal
+from .base import Handler, Refusal
+from .shared import ERRAND_SECONDS
 from .uploads import Upload
 
 _PAGE_BYTES = 1 << 20

@@ -11,7 +11,7 @@ from ...lifecycle import stalls
 from ...lifecycle.events import Caution, Event, Stalled
 from ...lifecycle.stalls import Pulse
 from ...lifecycle.state import Job, Phase, TaskState
-from .base import Shared
+from .shared import Shared
 
 _TICK = 0.25
 
