@@ -9,10 +9,16 @@ import sys
 
 import pytest
 
+from dcos_tf_framework.backends.mesos import endings
+from dcos_tf_framework.backends.mesos.cluster import Cluster
+from dcos_tf_framework.backends.mesos.ledger import Launched
+from dcos_tf_framework.backends.target import Target
+from dcos_tf_framework.lifecycle.state import Fault
 from dcos_tf_framework.scheduler import bundle
 from dcos_tf_wrapper import protocol
 from dcos_tf_wrapper.settings import Settings
 from harness import until
+from lifecycle_harness import Play
 from mesos_cluster import Agent
 from mesos_harness import calls, launched, on_mesos, uninstall_cleanly
 
@@ -116,6 +122,15 @@ def test_an_agent_that_cannot_fetch_from_the_scheduler_points_at_advertise(tmp_p
         out = cli("run", cli.job("", max_restarts=0), "--advertise", "127.0.0.9").expect(1)
     assert "worker-0 cannot reach the scheduler at http://127.0.0.9:" in out
     assert "--advertise" in out
+
+
+@pytest.mark.parametrize("message", ["Failed to fetch all URIs", "Command exited with status 69"])
+def test_a_launch_that_finds_its_scheduler_dead_is_no_fault_of_the_job(message):
+    cluster = Cluster.of(Target("mesos://127.0.0.1:5050"), Play().spec)
+    launched = Launched("id", "worker-0", 1, "run", "agent", {"hostname": "a"}, "http://b:1")
+    status = {"state": "TASK_FAILED", "message": message}
+    assert endings.gone(launched, status, cluster, False, inherited=True).fault is Fault.CLUSTER
+    assert "--advertise" in endings.gone(launched, status, cluster, False).reason
 
 
 def test_a_wrapper_that_never_reaches_its_scheduler_says_so_and_ends(tmp_path):

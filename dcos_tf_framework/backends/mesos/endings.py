@@ -13,12 +13,17 @@ from .ledger import Launched
 from .link.driver import Message
 from .task_info import python_of
 
+_OUT_OF_REACH = "cannot reach the scheduler"
 _UNCONFIRMED = OUT_OF_SIGHT | {"TASK_LOST", "TASK_GONE_BY_OPERATOR"}
 
 
-def gone(launched: Launched, status: Message, cluster: Cluster, reserved: bool) -> Gone:
-    """`reserved` is whether its volume was to be made along with it."""
+def gone(
+    launched: Launched, status: Message, cluster: Cluster, reserved: bool, inherited: bool = False
+) -> Gone:
+    """`reserved`: its volume was to be made with it. `inherited`: an earlier scheduler made it."""
     fault, reason = _judge(launched, status, cluster.spec, launched.url)
+    if inherited and reason.startswith(_OUT_OF_REACH):
+        fault, reason = Fault.CLUSTER, "could not start while its scheduler was away"
     if reserved and "is more than available" in status.get("message", ""):
         # The master drops an operation that it does not allow, and refuses only the task.
         fault, reason = (
@@ -59,12 +64,12 @@ def _judge(launched: Launched, status: Message, spec: JobSpec, url: str) -> tupl
     if "No such user" in said:
         return Fault.JOB, f"cannot run on {host}, which has no user {user}: set service.user"
     if "Failed to fetch" in said:
-        return Fault.JOB, f"cannot reach the scheduler at {url} from {host}: {advice} ({said})"
+        return Fault.JOB, f"{_OUT_OF_REACH} at {url} from {host}: {advice} ({said})"
 
     # The exit code exists only in the message.
     match int(found[1]) if (found := re.search(r"exited with status (\d+)", said)) else None:
         case protocol.EXIT_UNREACHABLE:
-            return Fault.FATAL, f"cannot reach the scheduler at {url} from {host}: {advice}"
+            return Fault.FATAL, f"{_OUT_OF_REACH} at {url} from {host}: {advice}"
         case protocol.EXIT_UNSUPPORTED:
             return Fault.FATAL, f"needs Python 3.7 or later as {python_of(spec)} on {host}"
         case 126 | 127:

@@ -33,6 +33,7 @@ class Running(Framework):
         super().__init__(cluster, context)
         self._spec, self._plan = cluster.spec, plan
         self._ledger, self._volumes = Ledger(context), Volumes(context)
+        self._inherited = set(self._ledger.by_id)
         self._chaser = Chaser(self)
         self._bidding = Bidding(self, self._review_soon)
         self._janitor = Janitor(self, self._volumes, self._chaser, self._review_soon)
@@ -186,7 +187,9 @@ class Running(Framework):
         launched = replace(launched, seen=self._came_about(launched))
         volume = self._volumes.of_task.get(launched.task)
         reserved = volume is not None and volume.launch == launched.id
-        event = endings.gone(launched, status, self.cluster, reserved)
+        event = endings.gone(
+            launched, status, self.cluster, reserved, launched.id in self._inherited
+        )
         self._forget(launched)
         if status["state"] == "TASK_UNREACHABLE":
             self._ledger.strand(launched)
