@@ -77,7 +77,12 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         cluster = self.server.cluster
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        length = int(self.headers.get("Content-Length", 0))
+        body = self.rfile.read(length)
+        if len(body) < length:
+            # The caller was killed in mid-request, which is no call at all.
+            self.close_connection = True
+            return
         self.server.awake.wait()
         try:
             with cluster.lock:
