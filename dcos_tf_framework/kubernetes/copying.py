@@ -40,7 +40,7 @@ def _await_end(api: Api, name: str) -> Pod:
             if (pod := Pod(found)).has_ended:
                 return pod
             if not pod.has_started and time.monotonic() > deadline:
-                events = api.list("Event", fields=f"involvedObject.uid={pod.uid}")[0]
+                events = api.events(uid=pod.uid)
                 why = pod.shortfall or pod.trouble or f"cannot start: {last_warning(events)}"
                 raise Problem(f"the pod that copies {why}")
         time.sleep(0.25)

@@ -17,6 +17,7 @@ from ..backends.kubernetes.backend import Installation
 from ..backends.kubernetes.names import (
     JOB_LABEL,
     PART_LABEL,
+    RBAC,
     SCHEDULER_PORT,
     Manifest,
     Names,
@@ -37,7 +38,6 @@ _HOME = "/dcos-tf/home"
 _KEYTAB = "/dcos-tf/kerberos/keytab"
 _KEYTAB_KEY = "kerberos.keytab"
 _NOBODY = 65534
-_RBAC = "rbac.authorization.k8s.io"
 
 
 def token_secret(names: Names, token: str) -> Manifest:
@@ -98,7 +98,7 @@ class SchedulerObjects:
         """Those that follow the options from run to run. The StatefulSet comes last."""
         names, name = self.names, self.names.scheduler
         account = {"kind": "ServiceAccount", "name": name, "namespace": names.namespace}
-        role = {"apiGroup": _RBAC, "kind": "Role", "name": name}
+        role = {"apiGroup": RBAC, "kind": "Role", "name": name}
         labels = {JOB_LABEL: names.base, PART_LABEL: "scheduler"}
         metadata = {"labels": labels, "annotations": {REVISION_NOTE: self.revision}}
         stateful_set = {
@@ -134,8 +134,8 @@ class SchedulerObjects:
             rule("configmaps", "get patch delete", self.names.record),
             rule("statefulsets", "get patch", self.names.scheduler, "apps"),
             rule("serviceaccounts", "patch", self.names.scheduler),
-            rule("roles", "patch", self.names.scheduler, _RBAC),
-            rule("rolebindings", "patch", self.names.scheduler, _RBAC),
+            rule("roles", "patch", self.names.scheduler, RBAC),
+            rule("rolebindings", "patch", self.names.scheduler, RBAC),
         ]
 
     def _pod(self) -> Manifest:

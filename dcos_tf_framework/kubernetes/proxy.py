@@ -13,7 +13,7 @@ from dcos_tf_wrapper.protocol import TOKEN_HEADER
 
 from ..backends.kubernetes.api import Api, Refused, Unreachable
 from ..backends.kubernetes.names import SCHEDULER_PORT, Names
-from ..backends.kubernetes.pod import Pod, last_warning
+from ..backends.kubernetes.pod import NOT_OF_SCHEDULING, Pod, last_warning
 from ..spec.errors import BadInput, Problem
 from .objects import CONTAINER, REVISION_NOTE
 
@@ -99,28 +99,25 @@ class Proxy:
         ):
             return "has lost its claim, and the job's state with it: uninstall the job"
         if pod and (pod.shortfall or pod.trouble):
-            claim = self._warning("PersistentVolumeClaim", "name", self._names.scheduler)
+            claim = self._warning("PersistentVolumeClaim", name=self._names.scheduler)
             return (pod.shortfall or pod.trouble) + (f"; {claim}" if claim and not pod.node else "")
         if pod and pod.is_running:
             return "is starting, which the first time includes installing its libraries"
         if pod:
-            warning = self._warning("Pod", "uid", pod.uid)
+            warning = self._warning("Pod", uid=pod.uid)
             return f"cannot start: {warning}" if warning else "is waiting for its container"
         if self._api.get("StatefulSet", self._names.scheduler) is None:
             return "has been deleted: run the job again, or uninstall it"
-        warning = self._warning("StatefulSet", "name", self._names.scheduler)
+        warning = self._warning("StatefulSet", name=self._names.scheduler)
         return f"has no pod: {warning}" if warning else "has no pod yet"
 
     def _pod(self) -> Pod | None:
         found = self._api.get("Pod", self._names.scheduler_pod)
         return Pod(found, CONTAINER) if found else None
 
-    def _warning(self, kind: str, field: str, value: str) -> str:
-        about = f"involvedObject.kind={kind},involvedObject.{field}={value}"
+    def _warning(self, kind: str, **about: str) -> str:
         with contextlib.suppress(Refused):
-            return last_warning(
-                self._api.list("Event", fields=f"{about},reason!=FailedScheduling")[0]
-            )
+            return last_warning(self._api.events(NOT_OF_SCHEDULING, kind=kind, **about))
         return ""
 
     def _scale_up(self) -> None:

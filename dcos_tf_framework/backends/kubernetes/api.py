@@ -7,7 +7,7 @@ import math
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import httpx2
@@ -144,6 +144,11 @@ class Api:
             request = self._client.prepare_request("list", _resource(kind), params=params)
             listing = self._client.list(request)
             return [dict(item) for item in listing], listing.resourceVersion
+
+    def events(self, also: str = "", **about: str) -> Sequence[Manifest]:
+        """Of the object that has the fields in `about`. `also` is a further field selector."""
+        fields = [f"involvedObject.{key}={value}" for key, value in about.items()]
+        return self.list("Event", fields=",".join(filter(None, [*fields, also])))[0]
 
     def create(self, manifest: Manifest, dry_run: bool = False) -> Manifest:
         params = {"fieldValidation": "Strict", "dryRun": "All" if dry_run else None}

@@ -13,7 +13,7 @@ PART_LABEL = "dcos-tf/part"
 ROLE_LABEL = "dcos-tf/role"
 TASK_LABEL = "dcos-tf/task"
 LAUNCH_NOTE = "dcos-tf/launch"
-CONTAINER = "tensorflow"
+RBAC = "rbac.authorization.k8s.io"
 SCHEDULER_PORT = 8080
 TENSORBOARD_PORT = 6006
 
@@ -21,8 +21,8 @@ _MAX_BASE = 42
 """A StatefulSet's name may have 52 characters, and the scheduler's adds 10."""
 _GROUPS = {
     "StatefulSet": "apps/v1",
-    "Role": "rbac.authorization.k8s.io/v1",
-    "RoleBinding": "rbac.authorization.k8s.io/v1",
+    "Role": f"{RBAC}/v1",
+    "RoleBinding": f"{RBAC}/v1",
 }
 
 

@@ -1,5 +1,6 @@
 """What a pod's status means. Every text follows a task's name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -7,7 +8,8 @@ from typing import NamedTuple
 from dcos_tf_wrapper.attempt import describe
 
 from ...lifecycle.state import Fault
-from .names import CONTAINER, LAUNCH_NOTE, Manifest
+from ...spec.tfjob.pods import CONTAINER, container_of
+from .names import LAUNCH_NOTE, Manifest
 
 _PULLING = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _USUAL = ("ContainerCreating", "PodInitializing")
@@ -17,6 +19,8 @@ _DISRUPTIONS = {
     "DeletionByTaintManager": "was evicted from a node that is tainted or does not answer",
     "DeletionByPodGC": "was lost with its node",
 }
+NOT_OF_SCHEDULING = "reason!=FailedScheduling"
+"""Selects events. Why a pod had no node is in its status, and is stale once it has one."""
 DELETED = "was lost: its pod was deleted"
 
 
@@ -151,7 +155,7 @@ class Pod:
         """How it has ended, if the cluster had no part in that."""
         ending, code = self._state("terminated"), self.code
         if ending.get("reason") == "OOMKilled" and code:
-            spec = next(c for c in self.manifest["spec"]["containers"] if c["name"] == CONTAINER)
+            spec = container_of(self.manifest)
             limit = spec.get("resources", {}).get("limits", {}).get("memory")
             why = f"for using more than its memory limit of {limit}"
             why = why if limit else "because its node ran out of memory"
@@ -189,7 +193,7 @@ class Pod:
         return next((c for c in self._status.get("conditions", ()) if c["type"] == kind), {})
 
 
-def last_warning(events: list[Manifest]) -> str:
+def last_warning(events: Sequence[Manifest]) -> str:
     """Some troubles, such as a volume that cannot be mounted, show only in events."""
     warnings = [event for event in events if event.get("type") == "Warning"]
     newest = max(warnings, key=lambda event: event.get("lastTimestamp") or "", default={})

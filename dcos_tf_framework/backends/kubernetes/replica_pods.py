@@ -6,9 +6,10 @@ from functools import cached_property
 
 from ...spec.job import JobSpec
 from ...spec.tfjob.config import tf_config
+from ...spec.tfjob.pods import CONTAINER
 from . import names
 from .api import Api
-from .names import CONTAINER, Manifest, Names, literal
+from .names import Manifest, Names, literal
 
 FINALIZER = "dcos-tf/ending"
 """Keeps a pod until its ending is stored, as no wrapper is there to report it."""

@@ -6,13 +6,16 @@ has started the attempt, and so an early ending is held back until then.
 
 import math
 import time
+from collections.abc import Sequence
 from functools import partial
 
 from ...lifecycle.events import Caution, Checked, Exited, Ready
 from ...lifecycle.state import Fault, Job, TaskState, Verdict
 from ...spec.job import JobSpec
+from ...spec.tfjob.pods import CONTAINER
 from . import probes
-from .names import CONTAINER, Manifest
+from .api import Api
+from .names import Manifest
 from .output import Follower
 from .pod import DELETED, Ending, Pod
 from .replica_pods import ReplicaPods
@@ -114,17 +117,15 @@ class ReplicaSlot(Slot):
         elif pod.has_ended:
             # Both came about unseen. The kubelet notes each container that it has had to stop.
             mark, self._inquiring = self.mark, True
-            about = f"involvedObject.uid={pod.uid},involvedObject.fieldPath={_MAIN},reason=Killing"
+            ask = partial(Api.events, also="reason=Killing", uid=pod.uid, fieldPath=_MAIN)
 
-            def hear(events: list[Manifest]) -> None:
+            def hear(events: Sequence[Manifest]) -> None:
                 if mark == self.mark:
                     self._cut_short = bool(events) or pod.code is None or pod.code > 128
                     self._inquiring = False
                     self.around.review(self.task)
 
-            self.around.connection.call(
-                lambda api: api.list("Event", fields=about)[0], hear, lambda _: hear([])
-            )
+            self.around.connection.call(ask, hear, lambda _: hear([]))
 
     def _end_early(self, job: Job, ending: Ending) -> None:
         """It waits for the attempt to start, unless that would only be to fail the job."""

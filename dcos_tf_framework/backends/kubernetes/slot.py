@@ -3,8 +3,8 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from dcos_tf_wrapper.protocol import EXIT_SECONDS
 
@@ -15,7 +15,7 @@ from ..base import Context, Plan
 from .api import Api, Refused, Unreachable
 from .connection import Connection
 from .names import Manifest
-from .pod import Pod, last_warning
+from .pod import NOT_OF_SCHEDULING, Pod, last_warning
 
 OVERDUE_SECONDS = 20
 """A pod that outlasts its grace by this long is on a node that does not answer."""
@@ -34,7 +34,7 @@ class Surroundings:
     """Has a task looked at again."""
     remove: Callable[[Pod, int | None], None]
     """Deletes a pod, with a grace in place of its own."""
-    paused_until: float = field(default=0)
+    paused_until: float = 0
     """Until then no pod of the gang is made."""
 
 
@@ -133,10 +133,11 @@ class Slot(ABC):
             self._delay(pod.trouble)
         elif now >= self._next_events:
             self._next_events = now + _EVENTS_EVERY
-            about = f"involvedObject.uid={pod.uid},reason!=FailedScheduling"
-            self.around.connection.call(lambda api: api.list("Event", fields=about)[0], self._hear)
+            self.around.connection.call(
+                lambda api: api.events(NOT_OF_SCHEDULING, uid=pod.uid), self._hear
+            )
 
-    def _hear(self, events: list[Manifest]) -> None:
+    def _hear(self, events: Sequence[Manifest]) -> None:
         if (warning := last_warning(events)) and self.pod and not self.pod.has_started:
             self._delay(f"cannot start: {warning}")
 

@@ -9,8 +9,9 @@ from dcos_tf_wrapper.settings import Settings
 
 from ...spec.errors import BadInput
 from ...spec.job import JobSpec, Role, TaskSpec
+from ...spec.tfjob.pods import CONTAINER, GPU
 from . import affinity, names, secrets
-from .names import CONTAINER, Manifest, Names, literal
+from .names import Manifest, Names, literal
 
 CODE = "/dcos-tf/code"
 WRAPPER = "wrapper.pyz"
@@ -178,5 +179,5 @@ def _resources(role: Role) -> Manifest:
     if role.disk:
         size["ephemeral-storage"] = f"{role.disk}Mi"
     if role.gpus:
-        size["nvidia.com/gpu"] = str(role.gpus)
+        size[GPU] = str(role.gpus)
     return {"requests": size, "limits": dict(size)}

@@ -37,7 +37,7 @@ class Homecoming:
                 f"this run does not use the volumes of {', '.join(unused[:5])}. They stay until "
                 "uninstall, and `cp --task` reads them"
             )
-        leader = next(iter(tasks))
+        leader = self._spec.leader
         if owned and leader not in owned and not self._spec.shared_filesystem:
             yield f"{leader} leads now, and has no volume with the checkpoints of earlier runs"
 
